@@ -1,0 +1,40 @@
+"""Seeded rating matrices with skewed profile lengths, skewed popularity and latent tastes."""
+
+import numpy as np
+from scipy import sparse
+
+TASTES = 200
+
+
+def skewed_matrix(users: int, items: int, entries: int, seed: int) -> sparse.csr_array:
+    """Log-normal profile lengths, Zipf-like popularity, and three tastes for each user."""
+    rng = np.random.default_rng(seed)
+    length = rng.lognormal(0, 1.1, users)
+    length = np.clip(length * 1.3 * entries / length.sum(), 6, items / 2).astype(np.int64)
+    user = np.repeat(np.arange(users), length)
+
+    popularity = rng.permutation(1 / (np.arange(items) + 20.0))
+    taste_weight = 1 / (np.arange(TASTES) + 5.0)
+    taste_weight /= taste_weight.sum()
+    item_taste = rng.choice(TASTES, items, p=taste_weight)
+    user_tastes = rng.choice(TASTES, (users, 3), p=taste_weight)
+
+    # Items stand in order of taste, so one taste's items are one stretch of the cumulative sum.
+    by_taste = np.argsort(item_taste, kind="stable")
+    cumulative = np.concatenate(([0], np.cumsum(popularity[by_taste])))
+    edges = cumulative[np.searchsorted(item_taste[by_taste], np.arange(TASTES + 1))]
+    taste = user_tastes[user, rng.integers(3, size=len(user))]
+    on_taste = rng.random(len(user)) < 0.4
+    low = np.where(on_taste, edges[taste], 0)
+    high = np.where(on_taste, edges[taste + 1], cumulative[-1])
+    drawn = np.searchsorted(cumulative, rng.uniform(low, high), side="right") - 1
+    item = by_taste[np.minimum(drawn, items - 1)]
+
+    pairs = np.unique(user * items + item)
+    pairs = np.sort(rng.permutation(pairs)[:entries])
+    user, item = np.divmod(pairs, items)
+    liked = (user_tastes[user] == item_taste[item, None]).any(axis=1)
+    bias = rng.normal(0, 0.4, users)[user] + rng.normal(0, 0.4, items)[item]
+    rating = np.clip(np.rint(rng.normal(3.5 + 0.7 * liked + bias, 0.8)), 1, 5).astype(np.float32)
+    coordinates = (user.astype(np.int32), item.astype(np.int32))
+    return sparse.csr_array((rating, coordinates), shape=(users, items))

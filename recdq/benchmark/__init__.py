@@ -1,0 +1,1 @@
+"""Retraining under each recipe, and the comparison with vanilla."""

@@ -1,0 +1,1 @@
+"""Events to sparse matrices: merged repeats, positives, the k-core and splits."""

@@ -1,0 +1,1 @@
+"""The papers' measures. Matrices in, arrays out, no I/O."""

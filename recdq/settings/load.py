@@ -1,0 +1,164 @@
+"""Settings from their three sources: a flag beats the environment, which beats recdq.yaml."""
+
+import difflib
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from recdq.errors import InputError
+from recdq.settings.dataset import Settings
+
+CONFIG_NAME = "recdq.yaml"
+# Each option is a flag, a RECDQ_* variable and a keyword of `recdq.score`.
+OPTIONS = {
+    "log": "log",
+    "store": "store",
+    "user": "columns.user",
+    "item": "columns.item",
+    "time": "columns.time",
+    "rating": "columns.rating",
+    "split_column": "columns.split",
+    "timezone": "timezone",
+    "time_format": "time_format",
+    "window_days": "window_days",
+    "positive_above": "positive_above",
+    "min_core": "min_core",
+    "seed": "seed",
+    "device": "device",
+    "skip": "skip",
+    "slices": "drift.slices",
+    "models": "benchmark.models",
+    "recipes": "benchmark.recipes",
+    "shares": "benchmark.shares",
+}
+
+
+def find_config(config: Path | str | None = None) -> Path | None:
+    if named := config or os.environ.get("RECDQ_CONFIG"):
+        return Path(named)
+    return Path(CONFIG_NAME) if Path(CONFIG_NAME).exists() else None
+
+
+def load_settings(
+    config: Path | str | None = None, dataset: str | None = None, **options: Any
+) -> Settings:
+    """The settings of one dataset: the named one, or the only one."""
+    found = load_datasets(config, dataset, **options)
+    if len(found) > 1:
+        names = ", ".join(settings.dataset for settings in found)
+        raise InputError(f"{find_config(config)} has several datasets; pass --dataset ({names}).")
+    return found[0]
+
+
+def load_datasets(
+    config: Path | str | None = None, dataset: str | None = None, **options: Any
+) -> list[Settings]:
+    """The settings of the named dataset, or of every one."""
+    path = find_config(config)
+    shared = _read(path) if path else {}
+    datasets = shared.pop("datasets", None) or {}
+    if not isinstance(datasets, dict) or not all(isinstance(d, dict) for d in datasets.values()):
+        raise InputError(f"In {path}, `datasets` should map each name to its settings.")
+    datasets = {str(name): own for name, own in datasets.items()}
+    overrides = nest({o: os.environ.get(f"RECDQ_{o.upper()}") or None for o in OPTIONS})
+    overrides = _merge(overrides, nest(options))
+    dataset = dataset or os.environ.get("RECDQ_DATASET")
+
+    def from_file(name: str | None) -> dict[str, Any]:
+        values = _merge(shared, datasets.get(name or "", {}))
+        return _relative_to(path, values) if path else values
+
+    names: list[str | None] = [dataset] if dataset else [*datasets] or [None]
+    if "log" in overrides and not dataset and datasets:
+        # Another log must not overwrite the nights of a configured one.
+        wanted = Path(overrides["log"]).resolve()
+        same = [n for n in names if Path(str(from_file(n).get("log", wanted))).resolve() == wanted]
+        names = same or [None]
+    elif dataset and datasets and dataset not in datasets and "log" not in overrides:
+        raise InputError(f"{path} has no dataset {dataset!r}; it has {', '.join(datasets)}.")
+
+    found = []
+    for name in names:
+        values = _merge(from_file(name), overrides)
+        values["dataset"] = name or values.get("dataset") or name_after(values.get("log"))
+        found.append(validate(values, path))
+    return found
+
+
+def validate(values: Mapping[str, Any], path: Path | None = None) -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
+        where = f" (from a flag, the environment or {path})" if path else ""
+        if problem["type"] == "extra_forbidden":
+            raise InputError(f"{path} has an unknown setting `{key}`{_hint(key)}.") from None
+        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        subject = f"The setting `{key}`{where} cannot be {problem['input']!r}" if key else None
+        raise InputError(f"{subject or 'The settings disagree'}: {reason}.") from None
+
+
+def nest(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Options that were given, in the shape of recdq.yaml."""
+    values: dict[str, Any] = {}
+    for option, value in options.items():
+        if option not in OPTIONS:
+            raise InputError(f"There is no option `{option}`; there are {', '.join(OPTIONS)}.")
+        if value is not None:
+            section, _, key = OPTIONS[option].rpartition(".")
+            target = values.setdefault(section, {}) if section else values
+            target[key] = str(value) if isinstance(value, Path) else value
+    return values
+
+
+def name_after(log: object) -> str:
+    """A dataset name from a log's file or folder name."""
+    parts = [part for part in Path(str(log or "")).resolve().parts if not re.search(r"[*?]", part)]
+    name = re.sub(r"[^\w-]+", "-", parts[-1].split(".")[0]).strip("-")[:100]
+    return name if log and name else "default"
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        values = yaml.safe_load(path.read_bytes()) or {}
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}; `recdq init` makes one.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path} should hold `key: value` settings; `recdq init` makes one.")
+    return values
+
+
+def _relative_to(config: Path, values: dict[str, Any]) -> dict[str, Any]:
+    """Paths in the file start from its folder, so that every working folder finds the same data."""
+    values = {"store": str(Settings.model_fields["store"].default), **values}
+    for key in ("log", "store"):
+        if isinstance(values.get(key), str):
+            values[key] = str(config.parent / Path(values[key]).expanduser())
+    return values
+
+
+def _merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        both_sections = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _merge(merged[key], value) if both_sections else value
+    # A heading whose lines are all commented out parses as null.
+    return {key: value for key, value in merged.items() if value is not None}
+
+
+def _hint(key: str) -> str:
+    known = {}
+    for name, field in Settings.model_fields.items():
+        known[name] = name
+        if isinstance(field.default, BaseModel):
+            known |= {inner: f"{name}.{inner}" for inner in type(field.default).model_fields}
+    close = difflib.get_close_matches(key.rpartition(".")[2], known, n=1)
+    return f"; did you mean `{known[close[0]]}`" if close else ""
