@@ -1,13 +1,39 @@
 """Settings for retraining and comparing models."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from recdq.settings.section import CommaList, Section
 
+Fraction = Annotated[float, Field(gt=0, le=1)]
+
+
+class TuningSettings(Section):
+    trials: Annotated[int, Field(ge=1)] = 50
+    minutes: Annotated[float, Field(gt=0)] | None = None
+
 
 class BenchmarkSettings(Section):
-    models: CommaList[str] = ("mostpop", "ease", "lightgcn")
+    models: Annotated[CommaList[str], Field(min_length=1)] = ("mostpop", "ease", "lightgcn")
     recipes: CommaList[str] = ("vanilla", "coherent", "sc-low", "random")
-    shares: CommaList[Annotated[float, Field(gt=0, le=1)]] = (0.3,)
+    shares: Annotated[CommaList[Fraction], Field(min_length=1)] = (0.3,)
+    betas: Annotated[CommaList[Annotated[float, Field(ge=0.1, le=1)]], Field(min_length=1)] = (
+        0.1,
+        0.2,
+        0.3,
+    )
+    half_lives: Annotated[CommaList[Annotated[float, Field(ge=0.1)]], Field(min_length=1)] = (
+        2,
+        5,
+        20,
+        100,
+    )
+    params: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    protocol: Literal["time-cut", "last-event", "random", "ordered"] = "time-cut"
+    test_days: Annotated[int, Field(ge=1, le=36_500)] | None = None
+    mask_seen: bool = True
+    seeds: Annotated[int, Field(ge=3, le=100)] = 3
+    confidence: Annotated[float, Field(ge=0.8, lt=1)] = 0.95
+    margin: Annotated[float, Field(gt=0, le=50)] = 5.0
+    tuning: TuningSettings = TuningSettings()
