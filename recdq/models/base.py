@@ -26,6 +26,10 @@ class Model(ABC, Generic[ParamsT]):
     reads_history: ClassVar[bool]
     # Whether another seed gives another model.
     stochastic: ClassVar[bool]
+    # How many scores to ask `score` for in one call. The default block stays in the cache.
+    cells_at_once: ClassVar[int] = 6_000_000
+    # What to change when the model does not fit in memory.
+    memory_remedy: ClassVar[str] = "choose smaller parameters"
 
     def __init__(self, params: ParamsT, device: str = "cpu", seed: int = 0) -> None:
         self.params = params

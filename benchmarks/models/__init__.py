@@ -1,0 +1,1 @@
+"""recdq's models beside their peers, at equal quality."""

@@ -1,0 +1,1 @@
+"""Recommenders behind one interface. `registry` makes them and `ranking` ranks with them."""

@@ -1,0 +1,57 @@
+"""How arrays and work are laid out for the Numba kernels."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from recdq.machine import cores, in_threads
+from recdq.measures.intrinsics import LANES
+
+# In steps of a nanosecond or two. Below this, starting threads costs more than it saves.
+WORK_WORTH_THREADS = 1_000_000
+
+Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+def csr_arrays(matrix: sparse.csr_array) -> Rows:
+    """Row starts, columns and values. Unsigned indices spare Numba a check for negative ones."""
+    indptr, indices = (unsigned(index) for index in (matrix.indptr, matrix.indices))
+    return indptr, indices, np.require(matrix.data, np.float32, "CW")
+
+
+def unsigned(index: np.ndarray) -> np.ndarray:
+    return np.require(index, np.int32, "CW").view(np.uint32)
+
+
+def aligned(rows: int, columns: int) -> np.ndarray:
+    """An unfilled float32 array that starts on a cache line."""
+    memory = np.empty(rows * columns + 16, np.float32)
+    skip = -memory.ctypes.data % 64 // 4
+    return memory[skip : skip + rows * columns].reshape(rows, columns)
+
+
+def panel_count(columns: int) -> int:
+    return -(-columns // LANES)
+
+
+def in_lanes(array: np.ndarray) -> np.ndarray:
+    """Rows padded with zeros and cut into pieces of LANES; a view where no padding is needed."""
+    if array.shape[1] % LANES or not array.flags.c_contiguous or array.dtype != np.float32:
+        padded = aligned(len(array), panel_count(array.shape[1]) * LANES)
+        padded[:, : array.shape[1]], padded[:, array.shape[1] :] = array, 0
+        array = padded
+    return array.reshape(-1, LANES)
+
+
+def from_lanes(pieces: np.ndarray, columns: int) -> np.ndarray:
+    """A view that undoes `in_lanes`."""
+    return pieces.reshape(-1, panel_count(columns) * LANES)[:, :columns]
+
+
+def over_ranges(kernel: Callable[[int, int], object], count: int, work: float) -> None:
+    """Call `kernel(start, stop)` on ranges that cover `count`, on all cores if `work` is large."""
+    parts = min(count, 4 * cores()) if work > WORK_WORTH_THREADS and count else 1
+    edges = [count * part // parts for part in range(parts + 1)]
+    in_threads(lambda span: kernel(*span), pairwise(edges))

@@ -1,0 +1,177 @@
+"""Matrix products with a dense result, for sparse and for thin factors."""
+
+import numba
+import numpy as np
+import torch
+from scipy import sparse
+
+from recdq.measures.intrinsics import LANES, add_scaled, load_row, store_row, zero_row
+from recdq.measures.operators import torch_csr
+from recdq.models.kernels.layout import (
+    Rows,
+    aligned,
+    csr_arrays,
+    in_lanes,
+    over_ranges,
+    panel_count,
+)
+from recdq.models.kernels.simd import load_at, store_at
+
+# Wider factors are read one copied panel at a time, so that the panel stays in the cache.
+WIDEST_READ_IN_PLACE = 1024
+
+
+class SparseMatrix:
+    """A sparse matrix that is ready to multiply tensors on one device. Products have no gradient."""
+
+    def __init__(self, matrix: sparse.csr_array, device: str) -> None:
+        self.csr = matrix
+        self.device = device
+        self._tensor = None
+        if device != "cpu":
+            self._tensor = torch_csr(matrix.astype(np.float32).sorted_indices(), device)
+
+    def times(self, dense: torch.Tensor) -> torch.Tensor:
+        if self._tensor is not None:
+            return self._tensor @ dense.detach()
+        return torch.from_numpy(sparse_times_dense(self.csr, dense.detach().numpy()))
+
+
+def sparse_times_dense(left: sparse.csr_array, right: np.ndarray) -> np.ndarray:
+    _check_shapes(left.shape, right.shape)
+    rows, width, panels = csr_arrays(left), right.shape[1], panel_count(right.shape[1])
+    out, work = aligned(left.shape[0], width), left.nnz * panels
+    if width % LANES == 0 and width <= WIDEST_READ_IN_PLACE:
+        arrays = (rows, panels, in_lanes(right), in_lanes(out))
+        over_ranges(lambda start, stop: _times_in_place(start, stop, *arrays), len(out), work)
+    else:
+        right = np.ascontiguousarray(right, np.float32)
+        over_ranges(
+            lambda start, stop: _times_by_panel(
+                start, stop, rows, right, aligned(len(right), LANES), out
+            ),
+            panels,
+            work + right.size / 16,
+        )
+    return out
+
+
+def sparse_times_sparse(
+    left: sparse.csr_array, right: sparse.csr_array, lower: bool = False
+) -> np.ndarray:
+    """If `lower`, cells above the diagonal are left at zero; `right` then needs sorted indices."""
+    _check_shapes(left.shape, right.shape)
+    out = aligned(left.shape[0], right.shape[1])
+    arrays = (csr_arrays(left), csr_arrays(right), lower, out)
+    work = left.nnz * right.nnz / max(1, right.shape[0]) + out.size / 16
+    over_ranges(lambda start, stop: _scatter_rows(start, stop, *arrays), len(out), work)
+    return out
+
+
+def as_panels(vectors: np.ndarray) -> np.ndarray:
+    """The transpose of `vectors`, in the form that `dense_times_panels` reads."""
+    panels = in_lanes(vectors.T).reshape(vectors.shape[1], -1, LANES).transpose(1, 0, 2)
+    out = aligned(len(panels) * vectors.shape[1], LANES)
+    out.reshape(panels.shape)[:] = panels
+    return out
+
+
+def dense_times_panels(left: np.ndarray, panels: np.ndarray, width: int) -> np.ndarray:
+    """left @ vectorsᵀ. BLAS would leave threads spinning while the result is ranked."""
+    out = aligned(len(left), width)
+    arrays = (np.ascontiguousarray(left, np.float32), panels, out)
+    work = len(left) * len(panels) / 2
+    over_ranges(lambda start, stop: _times_panels(start, stop, *arrays), len(left), work)
+    return out
+
+
+def _check_shapes(left: tuple[int, ...], right: tuple[int, ...]) -> None:
+    if left[1] != right[0]:
+        raise ValueError(f"matrices of shapes {left} and {right} cannot be multiplied")
+
+
+@numba.njit(inline="always")
+def _weighted_sum(rows: Rows, row: int, pieces: np.ndarray, panels: int, panel: int) -> object:
+    indptr, indices, data = rows
+    total = zero_row()
+    for entry in range(indptr[row], indptr[row + 1]):
+        total = add_scaled(total, data[entry], load_row(pieces, indices[entry] * panels + panel))
+    return total
+
+
+@numba.njit(inline="always")
+def _store_panel(out: np.ndarray, row: int, panel: int, value: object, spare: np.ndarray) -> None:
+    """The last panel of a row may be only partly inside it."""
+    first = panel * LANES
+    if first + LANES <= out.shape[1]:
+        store_at(out, row * out.shape[1] + first, value)
+    else:
+        store_row(spare, 0, value)
+        for lane in range(out.shape[1] - first):
+            out[row, first + lane] = spare[lane]
+
+
+@numba.njit(nogil=True, cache=True)
+def _times_in_place(
+    start: int, stop: int, rows: Rows, panels: int, right: np.ndarray, out: np.ndarray
+) -> None:
+    for row in range(start, stop):
+        for panel in range(panels):
+            store_row(out, row * panels + panel, _weighted_sum(rows, row, right, panels, panel))
+
+
+@numba.njit(nogil=True, cache=True)
+def _times_by_panel(
+    start: int, stop: int, rows: Rows, right: np.ndarray, copy: np.ndarray, out: np.ndarray
+) -> None:
+    spare, width = np.empty(LANES, np.float32), right.shape[1]
+    for panel in range(start, stop):
+        first = panel * LANES
+        for row in range(len(right)):
+            if first + LANES <= width:
+                store_row(copy, row, load_at(right, row * width + first))
+            else:
+                for lane in range(LANES):
+                    copy[row, lane] = right[row, first + lane] if first + lane < width else 0
+        for row in range(len(out)):
+            _store_panel(out, row, panel, _weighted_sum(rows, row, copy, 1, 0), spare)
+
+
+@numba.njit(nogil=True, cache=True)
+def _times_panels(
+    start: int, stop: int, left: np.ndarray, panels: np.ndarray, out: np.ndarray
+) -> None:
+    """Four rows at a time share each load of a panel. The last row stands in for missing ones."""
+    spare, depth = np.empty(LANES, np.float32), left.shape[1]
+    for panel in range(len(panels) // depth):
+        for a in range(start, stop, 4):
+            b, c, d = min(a + 1, stop - 1), min(a + 2, stop - 1), min(a + 3, stop - 1)
+            sum_a = sum_b = sum_c = sum_d = zero_row()
+            for k in range(depth):
+                piece = load_row(panels, panel * depth + k)
+                sum_a = add_scaled(sum_a, left[a, k], piece)
+                sum_b = add_scaled(sum_b, left[b, k], piece)
+                sum_c = add_scaled(sum_c, left[c, k], piece)
+                sum_d = add_scaled(sum_d, left[d, k], piece)
+            _store_panel(out, a, panel, sum_a, spare)
+            _store_panel(out, b, panel, sum_b, spare)
+            _store_panel(out, c, panel, sum_c, spare)
+            _store_panel(out, d, panel, sum_d, spare)
+
+
+@numba.njit(nogil=True, cache=True)
+def _scatter_rows(
+    start: int, stop: int, left: Rows, right: Rows, lower: bool, out: np.ndarray
+) -> None:
+    (indptr, indices, data), (right_indptr, right_indices, right_data) = left, right
+    for row in range(start, stop):
+        total = out[row]
+        total[:] = 0
+        last = row if lower else len(total)
+        for entry in range(indptr[row], indptr[row + 1]):
+            middle, weight = indices[entry], data[entry]
+            for other in range(right_indptr[middle], right_indptr[middle + 1]):
+                column = right_indices[other]
+                if column > last:
+                    break
+                total[column] += weight * right_data[other]

@@ -1,0 +1,59 @@
+"""Nearest neighbours by cosine, and sparse matrices as saved state."""
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from recdq.models.kernels.products import sparse_times_sparse
+from recdq.models.kernels.selection import largest
+
+CELLS_AT_ONCE = 6_000_000
+
+
+def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
+    """Every row scaled to a length of one. Empty rows stay empty."""
+    squares = sparse.csr_array((matrix.data**2, matrix.indices, matrix.indptr), shape=matrix.shape)
+    lengths = np.maximum(np.sqrt(squares.sum(axis=1)), 1e-30).astype(np.float32)
+    values = matrix.data.astype(np.float32, copy=False) / lengths.repeat(np.diff(matrix.indptr))
+    return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def nearest(
+    rows: sparse.csr_array, columns: sparse.csr_array, k: int, skip_diagonal: bool = False
+) -> sparse.csr_array:
+    """The k largest positive cells in each row of rows @ columns, a block of rows at a time."""
+    rows_at_once = max(1, CELLS_AT_ONCE // columns.shape[1])
+    parts = []
+    for start in range(0, max(1, rows.shape[0]), rows_at_once):
+        block = sparse_times_sparse(rows[start : start + rows_at_once], columns)
+        if skip_diagonal:
+            np.fill_diagonal(block[:, start:], 0)
+        parts.append(keep_largest(torch.from_numpy(block), k))
+    return sparse.vstack(parts, format="csr")
+
+
+def keep_largest(block: torch.Tensor, k: int) -> sparse.csr_array:
+    """The k largest positive cells of each row. A row's ties fall alike in any batch."""
+    k = min(k, block.shape[1])
+    columns, values = largest(block, k, np.zeros(len(block), np.int64), positive=True)
+    kept = columns >= 0
+    indptr = np.concatenate(([0], kept.sum(axis=1).cumsum())).astype(np.int32)
+    return sparse.csr_array((values[kept], columns[kept], indptr), shape=tuple(block.shape))
+
+
+def item_neighbours(train: sparse.csr_array, k: int) -> sparse.csr_array:
+    """Row i holds the cosines of item i with its k nearest other items."""
+    items = unit_rows(train.T.tocsr())
+    return nearest(items, items.T.tocsr(), k, skip_diagonal=True)
+
+
+def sparse_state(matrix: sparse.csr_array) -> dict[str, torch.Tensor]:
+    parts = ("data", "indices", "indptr", "shape")
+    return {part: torch.tensor(getattr(matrix, part)) for part in parts}
+
+
+def sparse_from_state(state: dict[str, torch.Tensor]) -> sparse.csr_array:
+    arrays = tuple(state[part].cpu().numpy() for part in ("data", "indices", "indptr"))
+    matrix = sparse.csr_array(arrays, shape=tuple(state["shape"].tolist()))
+    matrix.check_format()  # the kernels trust their indices
+    return matrix

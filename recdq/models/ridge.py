@@ -1,0 +1,155 @@
+"""Three ways to hold EASE's weights B, where P = (XᵀX + λI)⁻¹ and B = I − P / diag(P)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from recdq.errors import InputError
+from recdq.models.kernels.products import SparseMatrix, sparse_times_sparse
+from recdq.models.neighbours import (
+    CELLS_AT_ONCE,
+    item_neighbours,
+    keep_largest,
+    sparse_from_state,
+    sparse_state,
+)
+from recdq.progress import step
+
+State = dict[str, torch.Tensor]
+# Of a block's items, the share whose weights it yields. The rest are there as predictors.
+CORE_SHARE = 0.25
+NEIGHBOURS_FOR_BLOCKS = 50
+
+
+def inverse_gram(rows: sparse.csr_array, penalty: float, device: str) -> torch.Tensor:
+    """(rows @ rowsᵀ + penalty · I)⁻¹, by a Cholesky factorisation in the memory of the result."""
+    gram = torch.from_numpy(sparse_times_sparse(rows, rows.T.tocsr(), lower=True)).to(device)
+    gram.diagonal().add_(penalty)
+    by_column = gram.T  # LAPACK works in place only on this order
+    failure = torch.empty((), dtype=torch.int32, device=device)
+    torch.linalg.cholesky_ex(by_column, upper=True, out=(by_column, failure))
+    if failure.item():
+        raise InputError(f"EASE's regularisation of {penalty:g} is too small to solve; raise it.")
+    torch.cholesky_inverse(by_column, upper=True, out=by_column)
+    return gram
+
+
+@dataclass(frozen=True)
+class ItemSide:
+    """B itself."""
+
+    weights: torch.Tensor
+
+    @classmethod
+    def solve(cls, train: sparse.csr_array, penalty: float, device: str) -> Self:
+        weights = inverse_gram(train.T.tocsr(), penalty, device)
+        weights /= -weights.diagonal()
+        return cls(weights.fill_diagonal_(0))
+
+    def score(self, history: sparse.csr_array, device: str) -> torch.Tensor:
+        return SparseMatrix(history, device).times(self.weights)
+
+    def state(self) -> State:
+        return {"weights": self.weights}
+
+
+class UserSide:
+    """Exact, from K = (XXᵀ + λI)⁻¹. With M = XᵀKX and m = diag(M), hB = (hM − h∘m) / (1 − m)."""
+
+    def __init__(self, items: SparseMatrix, inverse: torch.Tensor, leverage: torch.Tensor) -> None:
+        self._items, self._inverse, self._leverage = items, inverse, leverage
+
+    @classmethod
+    def solve(cls, train: sparse.csr_array, penalty: float, device: str) -> Self:
+        inverse, items = inverse_gram(train, penalty, device), train.T.tocsr()
+        items_at_once = max(1, CELLS_AT_ONCE // train.shape[0])
+        leverage = torch.empty(items.shape[0], device=device)
+        for start in range(0, items.shape[0], items_at_once):
+            block = items[start : start + items_at_once]
+            terms = SparseMatrix(block, device).times(inverse).mul_(_dense(block, device))
+            leverage[start : start + items_at_once] = terms.sum(1)
+        return cls(SparseMatrix(items, device), inverse, leverage)
+
+    def score(self, history: sparse.csr_array, device: str) -> torch.Tensor:
+        overlaps = torch.from_numpy(sparse_times_sparse(history, self._items.csr)).to(device)
+        scores = self._items.times(self._inverse @ overlaps.T).T.contiguous()
+        scores.addcmul_(_dense(history, device), self._leverage, value=-1)
+        return scores.div_(1 - self._leverage)
+
+    def state(self) -> State:
+        dense = {"inverse": self._inverse, "leverage": self._leverage}
+        return dense | sparse_state(self._items.csr)
+
+
+@dataclass(frozen=True)
+class Blocked:
+    """A sparse approximation: exact EASE inside overlapping blocks of related items."""
+
+    weights: sparse.csr_array
+
+    @classmethod
+    def solve(
+        cls, train: sparse.csr_array, penalty: float, device: str, block_items: int, kept: int
+    ) -> Self:
+        cosines = item_neighbours(train, NEIGHBOURS_FOR_BLOCKS)
+        order, items = _related_together(cosines), train.T.tocsr()
+        popularity = np.diff(items.indptr)
+        cores = np.array_split(order, -(-len(order) // max(1, int(block_items * CORE_SHARE))))
+        parts = []
+        with step("Solving EASE's blocks", len(cores)) as advance:
+            for core in cores:
+                closeness = cosines[core].sum(axis=0)
+                closeness[core] = np.inf
+                block = np.lexsort((-popularity, -closeness))[:block_items].astype(np.int32)
+                block[: len(core)] = core
+                inverse = inverse_gram(items[block], penalty, device)[: len(core)]
+                weights = (inverse / -inverse.diagonal()[:, None]).fill_diagonal_(0)
+                part = keep_largest(weights.abs(), kept)
+                values = weights.cpu().numpy()[part.tocoo().coords]
+                arrays = (values, block[part.indices], part.indptr)
+                parts.append(sparse.csr_array(arrays, shape=(len(core), len(order))))
+                del inverse, weights
+                advance()
+        return cls(sparse.vstack(parts, format="csr")[np.argsort(order)].T.tocsr())
+
+    def score(self, history: sparse.csr_array, device: str) -> torch.Tensor:
+        return torch.from_numpy(sparse_times_sparse(history, self.weights)).to(device)
+
+    def state(self) -> State:
+        return sparse_state(self.weights)
+
+
+Weights = ItemSide | UserSide | Blocked
+
+
+def weights_from_state(state: State, device: str) -> Weights:
+    if "weights" in state:
+        return ItemSide(state["weights"].to(device))
+    if "inverse" in state:
+        items = SparseMatrix(sparse_from_state(state), device)
+        return UserSide(items, state["inverse"].to(device), state["leverage"].to(device))
+    return Blocked(sparse_from_state(state))
+
+
+def _dense(matrix: sparse.csr_array, device: str) -> torch.Tensor:
+    return torch.as_tensor(matrix.toarray(), dtype=torch.float32, device=device)
+
+
+def _related_together(cosines: sparse.csr_array) -> np.ndarray:
+    """The items in the order in which single-linkage clustering would line them up."""
+    edges = csgraph.minimum_spanning_tree(-cosines).tocoo()
+    count = cosines.shape[0]
+    cluster = list(range(count))
+    members = [[item] for item in range(count)]
+    for edge in np.argsort(edges.data, kind="stable"):
+        ends = cluster[edges.row[edge]], cluster[edges.col[edge]]
+        small, large = sorted(ends, key=lambda end: len(members[end]))
+        for item in members[small]:
+            cluster[item] = large
+        members[large] += members[small]
+        members[small] = []
+    return np.array([item for group in members for item in group])
