@@ -54,3 +54,12 @@ def renumber(codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     if used.all():
         return codes, np.arange(size)
     return (np.cumsum(used, dtype=np.int32) - 1)[codes], np.flatnonzero(used)
+
+
+def repeat_counts(events: Events) -> np.ndarray:
+    """How often each distinct (user, item, time) occurs."""
+    key = (events.user.astype(np.int64) * events.shape[1] + events.item).astype(np.uint64)
+    if events.time is not None:
+        # Sorting one 64-bit hash is far quicker than sorting two columns, and as good for counts.
+        key = key * np.uint64(0x9E3779B97F4A7C15) ^ events.time.astype(np.uint64)
+    return np.unique_counts(key).counts

@@ -1,0 +1,96 @@
+"""Which column of a header is the user, the item, the time and the rating."""
+
+import re
+from collections.abc import Sequence
+
+from recdq.errors import InputError
+from recdq.settings import Settings
+
+IGNORED = "none"
+EXTRA = "extra:"  # prefix of the columns that only slices and users' expectations read
+# Groups in order of preference. Two matches in one group are ambiguous.
+_USUAL_NAMES = {
+    "user": (
+        "user uid u customer person visitor member reviewer client household householdkey "
+        "shopper cust usr",
+        "account profile username customername cookie device session",
+    ),
+    "item": (
+        "item iid i product movie content article stockcode asin sku book isbn track song game "
+        "video anime business recipe news beer film prod",
+        "parentasin artist productcode itemcode itemdescription title app",
+    ),
+    "time": (
+        "timestamp time ts datetime eventtime eventtimestamp unixreviewtime unixtime invoicedate "
+        "transactiontimestamp transactiontime timems timestampms",
+        "date eventdate createdat created orderdate purchasedate transactiondate tdat reviewdate "
+        "reviewtime ratedat dt",
+    ),
+    "rating": ("rating rate stars star overall starrating ratings bookrating", "score"),
+}
+_FLAGS = {role: f"--{role}" for role in _USUAL_NAMES} | {"split": "--split-column"}
+
+
+class MissingColumnError(InputError):
+    pass
+
+
+def _plain(name: str) -> str:
+    """`User-ID` and RecBole's `user_id:token` are both `userid`."""
+    return re.sub(r"[\W_]", "", re.sub(r":(token|float)$", "", name.strip())).lower()
+
+
+def _candidates(header: Sequence[str], role: str, wanted: str | None) -> list[int]:
+    if wanted:
+        exact = [at for at, name in enumerate(header) if name.strip() == wanted]
+        return exact or [at for at, name in enumerate(header) if _plain(name) == _plain(wanted)]
+    for group in _USUAL_NAMES.get(role, ()):
+        suffixes = ("id", "") if role in ("user", "item") else ("",)
+        names = {name + suffix for name in group.split() for suffix in suffixes}
+        if found := [at for at, name in enumerate(header) if _plain(name) in names]:
+            return found
+    return []
+
+
+def is_header(row: Sequence[str], settings: Settings) -> bool:
+    """Whether a row names two of the columns that matter."""
+    named = {
+        at
+        for role in _USUAL_NAMES
+        for wanted in (None, getattr(settings.columns, role))
+        for at in _candidates(row, role, wanted)
+    }
+    return len(named) >= 2
+
+
+def choose_columns(header: Sequence[str], settings: Settings, source: str) -> dict[str, int]:
+    """The position of each role's column, and of each extra column that the settings name."""
+    wanted = {role: n for role, n in settings.columns if role in ("user", "item") or n != IGNORED}
+    wanted |= {EXTRA + name: name for name in extra_columns(settings)}
+    listed = ", ".join(repr(name[:40]) for name in header[:20])
+    chosen: dict[str, int] = {}
+    # Named columns first, so that `--user session_id --item user_id` leaves nothing ambiguous.
+    for role, name in sorted(wanted.items(), key=lambda pair: pair[1] is None):
+        found = [at for at in _candidates(header, role, name) if name or at not in chosen.values()]
+        fix = f"name it with {_FLAGS[role]}" if role in _FLAGS else "correct the setting"
+        if len(found) > 1:
+            rivals = " and ".join(repr(header[at]) for at in found)
+            raise InputError(f"In {source}, {rivals} could each be the {role} column; {fix}.")
+        if found:
+            chosen[role] = found[0]
+        elif name or role in ("user", "item"):
+            column = f"column {name!r}" if name else f"{role} column"
+            raise MissingColumnError(f"{source} has no {column} among {listed}; {fix}.")
+    if chosen["user"] == chosen["item"]:
+        both = header[chosen["user"]]
+        raise InputError(f"{both!r} in {source} cannot be user and item; check --user and --item.")
+    return chosen
+
+
+def extra_columns(settings: Settings) -> list[str]:
+    names = list(settings.drift.slices)
+    for expectation in settings.checks.expectations:
+        kwargs = expectation.kwargs
+        named = [kwargs.get(key) for key in ("column", "column_A", "column_B")]
+        names += [str(name) for name in [*named, *(kwargs.get("column_list") or ())] if name]
+    return list(dict.fromkeys(names))

@@ -1,0 +1,52 @@
+"""What was read, what was dropped and what the checks found."""
+
+from pydantic import BaseModel
+
+from recdq.settings import Settings
+
+
+class Intake(BaseModel):
+    columns: dict[str, str]  # the column chosen for each role
+    files: int
+    broken_files: list[str]
+    rows_read: int
+    rows_dropped: int
+    dropped: dict[str, int]  # by reason
+
+
+class Check(BaseModel):
+    name: str
+    passed: bool
+    message: str | None = None  # what is wrong and what to do, when it failed
+
+
+def tolerated(fault: str, rows: int, settings: Settings) -> int:
+    """How many of so many rows may have the fault. One bad row alone is never an incident."""
+    checks = settings.checks
+    shares = {"missing_user": checks.max_anonymous_share, "repeated": checks.max_repeated_share}
+    share = shares.get(fault, checks.max_bad_share)
+    return max(int(share * rows), 1 if share else 0)
+
+
+def advice(
+    fault: str, count: int, rows: int, source: str, columns: dict[str, str], settings: Settings
+) -> str:
+    """One sentence on rows that cannot be used, naming the file, the column and the fix."""
+    user, item, time, rating = (repr(columns.get(r)) for r in ("user", "item", "time", "rating"))
+    low, high = settings.rating_range
+    scale = "set --positive-above" if settings.positive_above is None else "set checks.rating_range"
+    problem = {
+        "malformed": "have too many or too few fields; quote the values that hold the separator",
+        "missing_user": f"have no id in {user}; fix the export, or name the right column with --user",
+        "missing_item": f"have no id in {item}; fix the export, or name the right column with --item",
+        "unreadable_time": f"have no readable time in {time}; fix the export, or give --time-format",
+        "time_out_of_range": f"have a time in {time} before 1990 or in the future; fix the clock, "
+        "or pass --time none if the column holds no dates",
+        "missing_rating": f"have no number in {rating}; fix the export, or pass --rating none to "
+        "count every event as positive",
+        "rating_out_of_range": f"have a rating in {rating} outside {low:g} to {high:g}; fix the "
+        f"export or, if the log has another scale, {scale}",
+        "repeated": f"have the same {user}, {item} and {time} as another row; check whether the "
+        "data was loaded twice, or raise checks.max_repeated_share",
+    }[fault]
+    return f"In {source}, {count:,} of {rows:,} rows {problem}."
