@@ -4,7 +4,9 @@ import numpy as np
 import torch
 from scipy import sparse
 
+from recdq.measures.intrinsics import LANES
 from recdq.models.base import Model, ParamsT
+from recdq.models.kernels.layout import aligned, panel_count
 from recdq.models.kernels.products import as_panels, dense_times_panels
 
 
@@ -38,3 +40,11 @@ class FactorModel(Model[ParamsT]):
 
     def restore(self, state: dict[str, torch.Tensor]) -> None:
         self.set_vectors(state["users"], state["items"])
+
+
+def random_vectors(rows: int, factors: int, scale: float, rng: np.random.Generator) -> np.ndarray:
+    """Normal vectors for the Numba kernels: padded to whole LANES with zeros, which stay zero."""
+    vectors = aligned(rows, panel_count(factors) * LANES)
+    vectors[:, :factors] = scale * rng.standard_normal((rows, factors), np.float32)
+    vectors[:, factors:] = 0
+    return vectors

@@ -1,13 +1,41 @@
 """Nearest neighbours by cosine, and sparse matrices as saved state."""
 
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 import torch
 from scipy import sparse
 
+from recdq.models.base import Model, ParamsT
 from recdq.models.kernels.products import sparse_times_sparse
 from recdq.models.kernels.selection import largest
 
+if TYPE_CHECKING:
+    from optuna import Trial
+
 CELLS_AT_ONCE = 6_000_000
+
+
+class NeighbourModel(Model[ParamsT]):
+    """A model whose state is one sparse matrix, and whose parameter is `neighbours`."""
+
+    reads_history = True
+    stochastic = False
+    memory_remedy = "lower its `neighbours`"
+    matrix: sparse.csr_array
+
+    def state(self) -> dict[str, torch.Tensor]:
+        return sparse_state(self.matrix)
+
+    def restore(self, state: dict[str, torch.Tensor]) -> None:
+        self.matrix = sparse_from_state(state)
+
+    def memory(self, users: int, items: int, entries: int) -> int:
+        return 40 * entries + 32 * (users + items) + 12 * CELLS_AT_ONCE
+
+    @staticmethod
+    def search_space(trial: "Trial") -> dict[str, Any]:
+        return {"neighbours": trial.suggest_int("neighbours", 5, 1000, log=True)}
 
 
 def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:

@@ -22,7 +22,7 @@ WIDEST_READ_IN_PLACE = 1024
 
 
 class SparseMatrix:
-    """A sparse matrix that is ready to multiply tensors on one device. Products have no gradient."""
+    """A sparse matrix, ready to multiply tensors on one device. Products have no gradient."""
 
     def __init__(self, matrix: sparse.csr_array, device: str) -> None:
         self.csr = matrix

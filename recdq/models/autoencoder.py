@@ -1,0 +1,89 @@
+"""Models that rebuild a user's row from a corrupted copy of it."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from itertools import count
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveInt
+from scipy import sparse
+
+from recdq.models.neighbours import unit_rows
+from recdq.models.network import NetworkModel
+from recdq.models.sampling import user_batches
+from recdq.models.training import Adam, TrainingParams
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+
+class AutoencoderParams(TrainingParams):
+    hidden: PositiveInt = 256
+    latent: PositiveInt = 128
+    # The share of a row's entries that training hides from the encoder.
+    dropout: float = Field(default=0.5, ge=0, lt=1)
+    weight_decay: NonNegativeFloat = 0.0
+    batch_size: PositiveInt = 256
+
+
+AutoencoderParamsT = TypeVar("AutoencoderParamsT", bound=AutoencoderParams)
+
+
+class Autoencoder(NetworkModel[AutoencoderParamsT]):
+    """The network takes sparse rows of unit length to a logit for every item."""
+
+    reads_history = True
+    memory_remedy = "lower its `hidden` or `batch_size`"
+
+    @abstractmethod
+    def loss(self, inputs: sparse.csr_array, rows: sparse.csr_array, epoch: int) -> torch.Tensor:
+        """How badly the network rebuilds `rows` from `inputs`. Epochs count from 1."""
+
+    def epochs(self, train: sparse.csr_array, rng: np.random.Generator) -> Iterator[None]:
+        optimiser = self.optimiser(self.network)
+        for epoch in count(1):
+            self.sweep(train, rng, optimiser, self.params.dropout, epoch)
+            yield
+
+    def optimiser(self, part: torch.nn.Module) -> Adam:
+        return Adam(part.parameters(), self.params.learning_rate, self.params.weight_decay)
+
+    def sweep(
+        self,
+        train: sparse.csr_array,
+        rng: np.random.Generator,
+        optimiser: Adam,
+        dropout: float,
+        epoch: int,
+    ) -> None:
+        """One pass over the users."""
+        for rows in user_batches(train, self.params.batch_size, rng):
+            inputs = unit_rows(rows)
+            inputs.data *= (rng.random(rows.nnz, np.float32) >= dropout) / np.float32(1 - dropout)
+            optimiser.descend(self.loss(inputs, rows, epoch))
+
+    @torch.no_grad()
+    def score(self, users: np.ndarray, history: sparse.csr_array) -> torch.Tensor:
+        return self.network(unit_rows(history))
+
+    def memory(self, users: int, items: int, entries: int) -> int:
+        hidden, latent = self.params.hidden, self.params.latent
+        weights = items * (2 * hidden + latent) + 6 * hidden * (hidden + latent)
+        batch = min(users, self.params.batch_size) * (items + 10 * hidden)
+        return 4 * (9 * weights + 8 * batch) + 40 * entries
+
+    @staticmethod
+    def search_space(trial: "Trial") -> dict[str, Any]:
+        return {
+            "hidden": trial.suggest_categorical("hidden", [128, 256, 512]),
+            "latent": trial.suggest_categorical("latent", [32, 64, 128, 256]),
+            "dropout": trial.suggest_float("dropout", 0.1, 0.8),
+            "learning_rate": trial.suggest_float("learning_rate", 5e-4, 1e-2, log=True),
+        }
+
+
+def sample_gaussian(mean: torch.Tensor, log_variance: torch.Tensor) -> torch.Tensor:
+    """Noise comes from the CPU's generator, so that every device draws the same."""
+    return mean + torch.randn(mean.shape).to(mean.device) * (log_variance / 2).exp()

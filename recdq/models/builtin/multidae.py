@@ -1,0 +1,31 @@
+import torch
+from scipy import sparse
+from torch import nn
+
+from recdq.models.autoencoder import Autoencoder, AutoencoderParams
+from recdq.models.losses import multinomial_loss
+from recdq.models.network import SparseLinear, perceptron
+
+
+class MultiDAEParams(AutoencoderParams):
+    pass
+
+
+class MultiDAE(Autoencoder[MultiDAEParams]):
+    """Denoising autoencoder with a multinomial likelihood (Liang et al., 2018).
+
+    Score: the logits of an items → hidden → latent → hidden → items network with tanh between its
+    layers, given the history at unit length. Loss: −Σ log softmax(logits) over the user's items,
+    with dropout on the input. Weight decay is decoupled from the loss, unlike the paper's.
+    """
+
+    Params = MultiDAEParams
+
+    def build(self, users: int, items: int) -> nn.Module:
+        hidden, latent = self.params.hidden, self.params.latent
+        return nn.Sequential(
+            SparseLinear(items, hidden), *perceptron([hidden, latent, hidden, items], nn.Tanh)
+        )
+
+    def loss(self, inputs: sparse.csr_array, rows: sparse.csr_array, epoch: int) -> torch.Tensor:
+        return multinomial_loss(self.network(inputs), rows)
