@@ -87,7 +87,7 @@ def _places(lists: pa.Table) -> np.ndarray:
         raise InputError("The lists have no rows.")
     for name in ("user", "item", "rank"):
         if name not in lists.column_names or lists[name].null_count:
-            raise InputError(f"Every row of the lists needs a `{name}`.")
+            raise InputError(f"Every row of the lists needs its `{name}`.")
     problem = InputError("The lists' `rank` should be whole numbers from 1 or 0, best first.")
     try:
         rank = lists["rank"].cast(pa.float64()).to_numpy()

@@ -63,8 +63,8 @@ class Trainer:
                 yield self._fit(self._variants(repeat)[chosen], repeat)
 
     def results(self, fit: Fit, users: np.ndarray, test: Entries | None = None) -> np.ndarray:
-        exam = Exam(self._data, self._settings, fit.matrix, users, test)
-        return exam.results(fit.model, fit.variant.half_life)
+        exam = Exam(self._data, self._settings, fit.matrix, users, fit.variant.half_life, test)
+        return exam.results(fit.model)
 
     def validation_score(self, fit: Fit, metric: str) -> float:
         """On the segment that the arm is judged on, or on everyone if that has no users."""

@@ -18,6 +18,8 @@ from recdq.logs.events import Events
 from recdq.matrix.entries import Entries
 from recdq.settings import Settings
 
+COLD_SHARE_WORTH_A_NOTE = 0.2
+
 
 class Plan(BaseModel):
     split: SplitSummary
@@ -85,6 +87,12 @@ def _describe(parts: Parts, data: Prepared, notes: list[str]) -> SplitSummary:
     test, known_user = parts.test, data.segments.n_items > 0
     known_item = np.bincount(parts.train.item, minlength=test.shape[1]) > 0
     repeats = among(test, parts.training_rows) | among(test, parts.validation_rows)
+    cold = ~known_user[users_of(test)]
+    if cold.mean() > COLD_SHARE_WORTH_A_NOTE:
+        notes.append(
+            f"{cold.mean():.0%} of test users are not in the training matrix. They are misses for "
+            "a model that needs to know a user, so compare different models by decile."
+        )
     return SplitSummary(
         protocol=parts.protocol,
         split=parts.sentence,
@@ -93,7 +101,7 @@ def _describe(parts: Parts, data: Prepared, notes: list[str]) -> SplitSummary:
         test_rows=len(test),
         train_users=int(known_user.sum()),
         test_users=len(users_of(test)),
-        cold_users=int((~known_user[users_of(test)]).sum()),
+        cold_users=int(cold.sum()),
         repeat_share=float(repeats.mean()),
         unservable_share=float((~(known_user[test.user] & known_item[test.item])).mean()),
         notes=notes,

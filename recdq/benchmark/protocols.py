@@ -41,7 +41,11 @@ def split_events(events: Events, ties: Ties, settings: Settings) -> Parts:
         return _core_then_split(events, ties, protocol, PER_USER[protocol], settings)
     assert events.time is not None and events.day is not None
     part = cut_by_time(events.time, events.day, settings.benchmark.test_days)
-    test, validation = (_dates(events.day[part == p]) for p in (TEST, VALIDATION))
+    spans_days = events.day.min() < events.day.max()
+    test, validation = (
+        _dates(events.day[part == p]) if spans_days else f"{(part == p).mean():.0%}"
+        for p in (TEST, VALIDATION)
+    )
     sentence = f"The last events ({test}) test and those before them ({validation}) validate"
     return _split_then_core(events, part, protocol, sentence, settings)
 

@@ -8,7 +8,7 @@ Verdict = Literal["better", "worse", "level", "inconclusive"]
 
 
 class ArmSummary(BaseModel):
-    """One model under one recipe. Vanilla and failed arms have no verdict."""
+    """One model under one recipe. A verdict needs a challenger and its vanilla to have run."""
 
     key: str  # the same every night, whatever is chosen on validation
     model: str
