@@ -79,7 +79,7 @@ def _arrange(
     top.flat[cells] = item[judged]
     for later in range(1, LIST_LENGTH):
         top[(top[:, :later] == top[:, [later]]).any(1), later] = -1
-    return top, lengths, pc.count_distinct(lists["user"]).as_py()
+    return top, lengths, len(lists["user"].unique())
 
 
 def _places(lists: pa.Table) -> np.ndarray:
