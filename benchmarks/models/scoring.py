@@ -1,4 +1,4 @@
-"""A split on disk and the accuracy of lists on it. Needs only NumPy and SciPy, as peers import it."""
+"""A split on disk, and the accuracy of lists on it. Peers import this without recdq."""
 
 from dataclasses import dataclass
 from pathlib import Path

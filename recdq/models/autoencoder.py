@@ -7,25 +7,23 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, PositiveInt
 from scipy import sparse
 
 from recdq.models.neighbours import unit_rows
-from recdq.models.network import NetworkModel
+from recdq.models.network import NetworkModel, NetworkParams
 from recdq.models.sampling import user_batches
-from recdq.models.training import Adam, TrainingParams
+from recdq.models.training import Adam
 
 if TYPE_CHECKING:
     from optuna import Trial
 
 
-class AutoencoderParams(TrainingParams):
+class AutoencoderParams(NetworkParams):
     hidden: PositiveInt = 256
     latent: PositiveInt = 128
     # The share of a row's entries that training hides from the encoder.
     dropout: float = Field(default=0.5, ge=0, lt=1)
-    weight_decay: NonNegativeFloat = 0.0
-    batch_size: PositiveInt = 256
 
 
 AutoencoderParamsT = TypeVar("AutoencoderParamsT", bound=AutoencoderParams)
@@ -42,13 +40,10 @@ class Autoencoder(NetworkModel[AutoencoderParamsT]):
         """How badly the network rebuilds `rows` from `inputs`. Epochs count from 1."""
 
     def epochs(self, train: sparse.csr_array, rng: np.random.Generator) -> Iterator[None]:
-        optimiser = self.optimiser(self.network)
+        optimiser = self.optimiser(self.network, train.shape[0])
         for epoch in count(1):
             self.sweep(train, rng, optimiser, self.params.dropout, epoch)
             yield
-
-    def optimiser(self, part: torch.nn.Module) -> Adam:
-        return Adam(part.parameters(), self.params.learning_rate, self.params.weight_decay)
 
     def sweep(
         self,
@@ -79,6 +74,7 @@ class Autoencoder(NetworkModel[AutoencoderParamsT]):
         return {
             "hidden": trial.suggest_categorical("hidden", [128, 256, 512]),
             "latent": trial.suggest_categorical("latent", [32, 64, 128, 256]),
+            "weight_decay": trial.suggest_float("weight_decay", 0.1, 30, log=True),
             "dropout": trial.suggest_float("dropout", 0.1, 0.8),
             "learning_rate": trial.suggest_float("learning_rate", 5e-4, 1e-2, log=True),
         }

@@ -3,21 +3,31 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from pydantic import NonNegativeFloat, PositiveInt
 from scipy import sparse
 from torch import nn
 
-from recdq.models.base import Model, ParamsT, Validate
+from recdq.models.base import Model, Validate
 from recdq.models.kernels.gradients import sparse_product
 from recdq.models.kernels.products import SparseMatrix
-from recdq.models.training import seeded, train_until_best
+from recdq.models.training import Adam, TrainingParams, seeded, train_until_best
 
 
-class NetworkModel(Model[ParamsT]):
-    """A subclass builds the module and trains it an epoch at a time. Its params are TrainingParams."""
+class NetworkParams(TrainingParams):
+    batch_size: PositiveInt = 256
+    # Weights shrink by learning_rate × weight_decay over an epoch, however many steps it has.
+    weight_decay: NonNegativeFloat = 0.0
+
+
+NetworkParamsT = TypeVar("NetworkParamsT", bound=NetworkParams)
+
+
+class NetworkModel(Model[NetworkParamsT]):
+    """A subclass builds the module and trains it an epoch at a time."""
 
     stochastic = True
 
@@ -40,6 +50,11 @@ class NetworkModel(Model[ParamsT]):
                 self.network.eval()
 
             train_until_best(self, run_epoch, validate)
+
+    def optimiser(self, part: nn.Module, examples: int) -> Adam:
+        """For the network or a part of it, where an epoch has that many examples."""
+        steps = -(-examples // self.params.batch_size)
+        return Adam(part.parameters(), self.params.learning_rate, self.params.weight_decay / steps)
 
     def state(self) -> dict[str, torch.Tensor]:
         return {"shape": torch.tensor(self._shape), **self.network.state_dict()}

@@ -9,9 +9,8 @@ from torch import nn
 
 from recdq.models.kernels.gradients import paired_dots, take_rows
 from recdq.models.losses import pointwise_loss
-from recdq.models.network import NetworkModel, perceptron
+from recdq.models.network import NetworkModel, NetworkParams, perceptron
 from recdq.models.sampling import Examples, entry_batches
-from recdq.models.training import Adam, TrainingParams
 from recdq.settings.section import CommaList
 
 if TYPE_CHECKING:
@@ -21,11 +20,11 @@ if TYPE_CHECKING:
 PAIRS_AT_ONCE_ON_A_CPU, PAIRS_AT_ONCE_ON_A_GPU = 16_000, 2_000_000
 
 
-class NeuMFParams(TrainingParams):
+class NeuMFParams(NetworkParams):
     factors: PositiveInt = 64
     layers: Annotated[CommaList[PositiveInt], Field(min_length=1)] = (32, 16)
     negatives: PositiveInt = 2
-    weight_decay: NonNegativeFloat = 0.1
+    weight_decay: NonNegativeFloat = 6.0
     batch_size: PositiveInt = 8192
     learning_rate: PositiveFloat = 0.01
 
@@ -77,7 +76,7 @@ class NeuMF(NetworkModel[NeuMFParams]):
 
     def epochs(self, train: sparse.csr_array, rng: np.random.Generator) -> Iterator[None]:
         params = self.params
-        optimiser = Adam(self.network.parameters(), params.learning_rate, params.weight_decay)
+        optimiser = self.optimiser(self.network, train.nnz)
         while True:
             for batch in entry_batches(train, params.batch_size, params.negatives, rng):
                 optimiser.descend(pointwise_loss(self.network(batch)))
@@ -100,6 +99,6 @@ class NeuMF(NetworkModel[NeuMFParams]):
         return {
             "factors": trial.suggest_categorical("factors", [32, 64, 128]),
             "negatives": trial.suggest_int("negatives", 1, 8),
-            "weight_decay": trial.suggest_float("weight_decay", 0.01, 2, log=True),
+            "weight_decay": trial.suggest_float("weight_decay", 0.1, 30, log=True),
             "learning_rate": trial.suggest_float("learning_rate", 2e-3, 5e-2, log=True),
         }

@@ -80,7 +80,7 @@ class RecVAE(Autoencoder[RecVAEParams]):
 
     def epochs(self, train: sparse.csr_array, rng: np.random.Generator) -> Iterator[None]:
         encoder, decoder = self.network.encoder, self.network.decoder
-        for_encoder, for_decoder = self.optimiser(encoder), self.optimiser(decoder)
+        for_encoder, for_decoder = (self.optimiser(p, train.shape[0]) for p in (encoder, decoder))
         self.previous_encoder = copy.deepcopy(encoder).requires_grad_(False)
         for epoch in count(1):
             for _ in range(self.params.encoder_passes):

@@ -1,0 +1,1 @@
+"""One script for each library. Each runs in its own environment, through `protocol`."""
