@@ -97,15 +97,13 @@ class Blocked:
     ) -> Self:
         cosines = item_neighbours(train, NEIGHBOURS_FOR_BLOCKS)
         order, items = _related_together(cosines), train.T.tocsr()
-        popularity = np.diff(items.indptr)
+        tie_break = 1e-6 * np.diff(items.indptr) / train.shape[0]  # the more popular item wins
+        size = min(block_items, len(order))
         cores = np.array_split(order, -(-len(order) // max(1, int(block_items * CORE_SHARE))))
         parts = []
         with step("Solving EASE's blocks", len(cores)) as advance:
             for core in cores:
-                closeness = cosines[core].sum(axis=0)
-                closeness[core] = np.inf
-                block = np.lexsort((-popularity, -closeness))[:block_items].astype(np.int32)
-                block[: len(core)] = core
+                block = _with_closest(core, cosines, tie_break, size)
                 inverse = inverse_gram(items[block], penalty, device)[: len(core)]
                 weights = (inverse / -inverse.diagonal()[:, None]).fill_diagonal_(0)
                 part = keep_largest(weights.abs(), kept)
@@ -137,6 +135,16 @@ def weights_from_state(state: State, device: str) -> Weights:
 
 def _dense(matrix: sparse.csr_array, device: str) -> torch.Tensor:
     return torch.as_tensor(matrix.toarray(), dtype=torch.float32, device=device)
+
+
+def _with_closest(
+    core: np.ndarray, cosines: sparse.csr_array, tie_break: np.ndarray, size: int
+) -> np.ndarray:
+    """The core, and then the items with the largest sum of cosines to it, `size` in all."""
+    distance = -(cosines[core].sum(axis=0) + tie_break)
+    distance[core] = np.inf
+    closest = np.argpartition(distance, size - len(core))[: size - len(core)]
+    return np.concatenate((core, np.sort(closest))).astype(np.int32)
 
 
 def _related_together(cosines: sparse.csr_array) -> np.ndarray:

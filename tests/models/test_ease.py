@@ -66,3 +66,12 @@ def test_each_form_comes_back_from_its_state(shape, part):
 def test_a_singular_problem_says_what_to_change():
     with pytest.raises(InputError, match="too small to solve; raise it"):
         fitted("ease", binary(np.ones((4, 4))), regularisation=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(60, 40), (20, 50)])
+def test_the_sparse_products_of_a_gpu_agree_when_run_on_the_cpu(shape):
+    train = random_matrix(*shape)
+    model = fitted("ease", train, device="cpu:0", regularisation=5)  # any name but "cpu" takes them
+    np.testing.assert_allclose(
+        weights_of(model, shape[1]), weights_by_regression(train, 5), atol=1e-5
+    )

@@ -54,14 +54,25 @@ def test_a_large_fit_stays_within_its_estimate(name, size):
     assert_within_estimate(name, generated(*size))
 
 
-def test_ease_serves_100_000_items_in_bounded_memory():
+def test_ease_serves_100_000_items_exactly_where_users_are_few():
+    """Each of 1,000 users has their own hundred items."""
+    item = np.arange(100_000)
+    train = sparse.csr_array((np.ones(len(item), "f4"), (item % 1000, item)))
+    model = assert_within_estimate("ease", train)
+    assert model.memory(*train.shape, train.nnz) < 1e9
+    history = sparse.eye_array(50, len(item), dtype="f4", format="csr")
+    assert (lists_of(model, history, k=99) % 1000 == np.arange(50)[:, None]).all()
+
+
+@pytest.mark.floors
+def test_ease_serves_100_000_items_and_users_in_bounded_memory():
     """Items come in scattered sets of four, and each user has three of one set."""
     items = 100_000
     sets = np.random.default_rng(0).permutation(items).astype(np.int32).reshape(-1, 4)
     owned = np.concatenate([np.delete(sets, lacking, axis=1) for lacking in range(4)])
     arrays = (np.ones(owned.size, "f4"), np.sort(owned).ravel(), 3 * np.arange(items + 1))
     train = sparse.csr_array(arrays, shape=(items, items))
-    model = assert_within_estimate("ease", train, block_items=128, weights_per_item=10)
+    model = assert_within_estimate("ease", train, block_items=256, weights_per_item=10)
     assert model.memory(items, items, train.nnz) < 1e9
     lists, peak = peak_of(lambda: lists_of(model, train[:3000], k=1))
     np.testing.assert_array_equal(lists[:, 0], sets[:3000, 0])

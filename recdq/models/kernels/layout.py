@@ -18,11 +18,11 @@ Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 def csr_arrays(matrix: sparse.csr_array) -> Rows:
     """Row starts, columns and values. Unsigned indices spare Numba a check for negative ones."""
     indptr, indices = (unsigned(index) for index in (matrix.indptr, matrix.indices))
-    return indptr, indices, np.require(matrix.data, np.float32, "CW")
+    return indptr, indices, np.require(matrix.data, np.float32, ["C", "W"])
 
 
 def unsigned(index: np.ndarray) -> np.ndarray:
-    return np.require(index, np.int32, "CW").view(np.uint32)
+    return np.require(index, np.int32, ["C", "W"]).view(np.uint32)
 
 
 def aligned(rows: int, columns: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from recdq.models.kernels.layout import (
     over_ranges,
     panel_count,
 )
-from recdq.models.kernels.simd import load_at, store_at
+from recdq.models.kernels.simd import load_panel, store_panel
 
 # Wider factors are read one copied panel at a time, so that the panel stays in the cache.
 WIDEST_READ_IN_PLACE = 1024
@@ -99,18 +99,6 @@ def _weighted_sum(rows: Rows, row: int, pieces: np.ndarray, panels: int, panel: 
     return total
 
 
-@numba.njit(inline="always")
-def _store_panel(out: np.ndarray, row: int, panel: int, value: object, spare: np.ndarray) -> None:
-    """The last panel of a row may be only partly inside it."""
-    first = panel * LANES
-    if first + LANES <= out.shape[1]:
-        store_at(out, row * out.shape[1] + first, value)
-    else:
-        store_row(spare, 0, value)
-        for lane in range(out.shape[1] - first):
-            out[row, first + lane] = spare[lane]
-
-
 @numba.njit(nogil=True, cache=True)
 def _times_in_place(
     start: int, stop: int, rows: Rows, panels: int, right: np.ndarray, out: np.ndarray
@@ -124,17 +112,11 @@ def _times_in_place(
 def _times_by_panel(
     start: int, stop: int, rows: Rows, right: np.ndarray, copy: np.ndarray, out: np.ndarray
 ) -> None:
-    spare, width = np.empty(LANES, np.float32), right.shape[1]
     for panel in range(start, stop):
-        first = panel * LANES
         for row in range(len(right)):
-            if first + LANES <= width:
-                store_row(copy, row, load_at(right, row * width + first))
-            else:
-                for lane in range(LANES):
-                    copy[row, lane] = right[row, first + lane] if first + lane < width else 0
+            store_row(copy, row, load_panel(right, row, panel))
         for row in range(len(out)):
-            _store_panel(out, row, panel, _weighted_sum(rows, row, copy, 1, 0), spare)
+            store_panel(out, row, panel, _weighted_sum(rows, row, copy, 1, 0))
 
 
 @numba.njit(nogil=True, cache=True)
@@ -142,7 +124,7 @@ def _times_panels(
     start: int, stop: int, left: np.ndarray, panels: np.ndarray, out: np.ndarray
 ) -> None:
     """Four rows at a time share each load of a panel. The last row stands in for missing ones."""
-    spare, depth = np.empty(LANES, np.float32), left.shape[1]
+    depth = left.shape[1]
     for panel in range(len(panels) // depth):
         for a in range(start, stop, 4):
             b, c, d = min(a + 1, stop - 1), min(a + 2, stop - 1), min(a + 3, stop - 1)
@@ -153,10 +135,10 @@ def _times_panels(
                 sum_b = add_scaled(sum_b, left[b, k], piece)
                 sum_c = add_scaled(sum_c, left[c, k], piece)
                 sum_d = add_scaled(sum_d, left[d, k], piece)
-            _store_panel(out, a, panel, sum_a, spare)
-            _store_panel(out, b, panel, sum_b, spare)
-            _store_panel(out, c, panel, sum_c, spare)
-            _store_panel(out, d, panel, sum_d, spare)
+            store_panel(out, a, panel, sum_a)
+            store_panel(out, b, panel, sum_b)
+            store_panel(out, c, panel, sum_c)
+            store_panel(out, d, panel, sum_d)
 
 
 @numba.njit(nogil=True, cache=True)

@@ -10,13 +10,14 @@ import numba
 import numpy as np
 import torch
 
+from recdq.measures.intrinsics import LANES
 from recdq.models.kernels.layout import over_ranges
+from recdq.models.kernels.simd import lanes_at_least, lowest_bit
 
 LOW_32 = 0xFFFFFFFF
 MAGNITUDE = 0x7FFFFFFF
 INFINITY = 0x7F800000
 NO_KEY = -(2**63)
-CHUNK = 32
 
 
 def scramble(value: Any) -> Any:
@@ -103,10 +104,9 @@ def _choose(
     width = bits.shape[1]
     k = min(columns.shape[1], width)
     keys, held = np.empty(k, np.int64), np.empty(k, np.int32)
-    maxima = np.empty(-(-2 * k // 64) * 64, np.int32)
+    maxima = np.empty(-(-2 * k // LANES) * LANES, np.int32)
     order = np.full(-(-width // len(maxima)) * len(maxima), -INFINITY, np.int32)
-    groups, chunks = order.reshape(-1, len(maxima)), order.reshape(-1, CHUNK)
-    candidates = np.empty(len(order) + 1, np.int32)
+    groups = order.reshape(-1, len(maxima))
     for row in range(start, stop):
         for column in range(width):
             order[column] = _order(bits[row, column])
@@ -120,21 +120,15 @@ def _choose(
                 _replace_least(keys, held, k, maximum, 0)
         floor = np.int32(keys[0])
 
-        found = 0
-        for chunk in range(len(chunks)):
-            highest = chunks[chunk, 0]
-            for lane in range(CHUNK):
-                highest = max(highest, chunks[chunk, lane])
-            if highest >= floor:
-                for lane in range(CHUNK):
-                    candidates[np.uint32(found)] = chunk * CHUNK + lane
-                    found += chunks[chunk, lane] >= floor
-
         keys[:] = NO_KEY
-        for candidate in candidates[:found]:
-            key = (np.int64(order[candidate]) << 32) + _scramble(salts[row] ^ candidate)
-            if key > keys[0]:
-                _replace_least(keys, held, k, key, candidate)
+        for first in range(0, len(order), LANES):
+            candidates = lanes_at_least(order, first, floor)
+            while candidates:
+                column = first + lowest_bit(candidates)
+                candidates &= candidates - 1
+                key = (np.int64(order[column]) << 32) + _scramble(salts[row] ^ column)
+                if key > keys[0]:
+                    _replace_least(keys, held, k, key, column)
         for place in range(k - 1, -1, -1):
             if keys[0] != NO_KEY:
                 columns[row, place], value_bits[row, place] = held[0], bits[row, held[0]]
