@@ -47,7 +47,8 @@ def compare_outcomes(
                 found = compare_paired(new, old, alpha / family, settings.margin)
                 verdict = {"verdict": found.verdict} | _spread("rpa", found.rpa)
                 row |= verdict | _spread("difference", found.difference)
-                judgement = verdict if is_headline else judgement
+                if is_headline:
+                    judgement = verdict | {"judged_users": row["users"]}
             rows.append(row)
         table += [row | arm.model_dump(include=set(COLUMNS), exclude_none=True) for row in rows]
         arms.append(arm.model_copy(update=headlines(rows) | judgement))

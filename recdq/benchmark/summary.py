@@ -23,6 +23,7 @@ class ArmSummary(BaseModel):
     metrics: dict[str, float] = {}  # over all test users
     ndcg_by_decile: list[float | None] = []  # NDCG@10, the most coherent users first
     judged_on: str = "all"
+    judged_users: int = 0
     verdict: Verdict | None = None
     rpa: float | None = None  # per cent change from vanilla in NDCG@10 on `judged_on`
     rpa_low: float | None = None

@@ -7,6 +7,9 @@ from pydantic import Field
 from recdq.settings.section import CommaList, Section
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
+Beta = Annotated[float, Field(ge=0.1, le=1)]  # it must hold the first decile, which judges it
+HalfLife = Annotated[float, Field(ge=0.1)]
+NOT_EMPTY = Field(min_length=1)
 
 
 class TuningSettings(Section):
@@ -15,25 +18,16 @@ class TuningSettings(Section):
 
 
 class BenchmarkSettings(Section):
-    models: Annotated[CommaList[str], Field(min_length=1)] = ("mostpop", "ease", "lightgcn")
+    models: Annotated[CommaList[str], NOT_EMPTY] = ("mostpop", "ease", "lightgcn")
     recipes: CommaList[str] = ("vanilla", "coherent", "sc-low", "random")
-    shares: Annotated[CommaList[Fraction], Field(min_length=1)] = (0.3,)
-    betas: Annotated[CommaList[Annotated[float, Field(ge=0.1, le=1)]], Field(min_length=1)] = (
-        0.1,
-        0.2,
-        0.3,
-    )
-    half_lives: Annotated[CommaList[Annotated[float, Field(ge=0.1)]], Field(min_length=1)] = (
-        2,
-        5,
-        20,
-        100,
-    )
+    shares: Annotated[CommaList[Fraction], NOT_EMPTY] = (0.3,)
+    betas: Annotated[CommaList[Beta], NOT_EMPTY] = (0.1, 0.2, 0.3)
+    half_lives: Annotated[CommaList[HalfLife], NOT_EMPTY] = (2, 5, 20, 100)
     params: dict[str, dict[str, Any]] = Field(default_factory=dict)
     protocol: Literal["time-cut", "last-event", "random", "ordered"] = "time-cut"
     test_days: Annotated[int, Field(ge=1, le=36_500)] | None = None
     mask_seen: bool = True
-    seeds: Annotated[int, Field(ge=3, le=100)] = 3
+    seeds: Annotated[int, Field(ge=3, le=100)] = 3  # two say too little about their own spread
     confidence: Annotated[float, Field(ge=0.8, lt=1)] = 0.95
     margin: Annotated[float, Field(gt=0, le=50)] = 5.0
     tuning: TuningSettings = TuningSettings()

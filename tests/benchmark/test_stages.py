@@ -57,7 +57,7 @@ def test_the_table_and_the_summary_agree(tmp_path):
         assert ndcg.value[arm.model, arm.recipe, "all"] == arm.metrics["ndcg@10"]
         if arm.recipe != "vanilla":
             row, old = (ndcg.loc[arm.model, r, arm.judged_on] for r in (arm.recipe, "vanilla"))
-            assert (row.verdict, row.share) == (arm.verdict, arm.share)
+            assert (row.verdict, row.share, row.users) == (arm.verdict, arm.share, arm.judged_users)
             assert arm.rpa == row.rpa == pytest.approx(100 * (row.value / old.value - 1))
 
 
