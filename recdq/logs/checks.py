@@ -106,13 +106,13 @@ def _file_checks(log: Log, rows_tonight: int, settings: Settings) -> list[Check]
 
 
 def _quiet_night(log: Log) -> float | None:
-    """The rows of the window's quieter nights: the tenth percentile of those that have any."""
+    """The rows of the window's quieter nights: the fifth percentile of those that have any."""
     if log.days is None:
         return None
     nights = nights_of(log.rows)
     counts = np.bincount(nights[(nights != NO_DAY) & (nights < log.days[1])] - log.days[0])
     counts = counts[counts > 0]
-    return float(np.quantile(counts, 0.1)) if len(counts) >= NIGHTS_TO_KNOW_VOLUME else None
+    return float(np.quantile(counts, 0.05)) if len(counts) >= NIGHTS_TO_KNOW_VOLUME else None
 
 
 def _typed(column: pa.DictionaryArray, name: str, log: Log) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 from zoneinfo import available_timezones
 
 from pydantic import Field, field_validator, model_validator
@@ -15,6 +15,7 @@ POSITIVE_STARS_ABOVE = 3.0
 DATASET_NAME = r"^\w[\w.-]{0,99}$"  # it names a folder, a DAG and a label
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+WEEKDAYS = get_args(Weekday)
 
 
 class Columns(Section):
@@ -55,11 +56,14 @@ class DriftSettings(Section):
     slices: Annotated[CommaList[str], Field(max_length=5)] = ()
     max_slices: Annotated[int, Field(ge=1, le=50)] = 6
     closed_days: CommaList[Weekday | dt.date] = ()
-    false_alarm_rate: Annotated[float, Field(gt=0, le=0.2)] = 0.005
+    false_alarm_rate: Annotated[float, Field(gt=0, le=0.2)] = 0.01
     baseline_nights: Annotated[int, Field(ge=14, le=365)] = 56
     min_baseline_nights: Annotated[int, Field(ge=7, le=365)] = 14
     min_events: Annotated[int, Field(ge=1)] = 30
     accept_after_nights: Annotated[int, Field(ge=3, le=365)] = 7
+
+    def is_closed(self, date: dt.date) -> bool:
+        return date in self.closed_days or WEEKDAYS[date.weekday()] in self.closed_days
 
 
 class Settings(Section):

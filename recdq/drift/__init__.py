@@ -1,0 +1,1 @@
+"""Signals of a night, their baselines, and drills that test them."""
