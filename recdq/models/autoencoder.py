@@ -3,11 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from itertools import count
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import numpy as np
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 from scipy import sparse
 
 from recdq.models.neighbours import unit_rows
@@ -18,12 +18,16 @@ from recdq.models.training import Adam
 if TYPE_CHECKING:
     from optuna import Trial
 
+Dropout = Annotated[float, Field(ge=0, lt=1)]
+
 
 class AutoencoderParams(NetworkParams):
     hidden: PositiveInt = 256
-    latent: PositiveInt = 128
+    latent: PositiveInt = 64
     # The share of a row's entries that training hides from the encoder.
-    dropout: float = Field(default=0.5, ge=0, lt=1)
+    dropout: Dropout = 0.75
+    weight_decay: NonNegativeFloat = 3.0
+    patience: PositiveInt = 8
 
 
 AutoencoderParamsT = TypeVar("AutoencoderParamsT", bound=AutoencoderParams)

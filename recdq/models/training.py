@@ -15,7 +15,7 @@ from recdq.settings.section import Section
 
 
 class TrainingParams(Section):
-    learning_rate: PositiveFloat = 0.003
+    learning_rate: PositiveFloat = 0.002
     # The most epochs to run.
     epochs: PositiveInt = 200
     # Epochs between two looks at the validation accuracy.

@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 class BPRParams(TrainingParams):
     factors: PositiveInt = 64
-    regularisation: NonNegativeFloat = 0.02
-    learning_rate: PositiveFloat = 0.05
+    regularisation: NonNegativeFloat = 0.015
+    learning_rate: PositiveFloat = 0.06
     # Epochs after which the rate has halved. It falls as 1 / (1 + epoch / halving_epochs).
-    halving_epochs: PositiveFloat = 20
+    halving_epochs: PositiveFloat = 30.0
     epochs: PositiveInt = 300
     validate_every: PositiveInt = 10
     patience: PositiveInt = 3

@@ -10,7 +10,7 @@ from recdq.settings.section import Section
 
 
 class ItemKNNParams(Section):
-    neighbours: PositiveInt = 100
+    neighbours: PositiveInt = 20
 
 
 class ItemKNN(NeighbourModel[ItemKNNParams]):

@@ -18,13 +18,14 @@ if TYPE_CHECKING:
 
 class LightGCNParams(TrainingParams):
     factors: PositiveInt = 64
-    layers: PositiveInt = 3
-    regularisation: NonNegativeFloat = 1e-3
+    layers: PositiveInt = 2
+    regularisation: NonNegativeFloat = 2e-3
     # Every step propagates over the whole graph, so few large steps are the cheapest.
     batch_size: PositiveInt = 1_000_000
-    learning_rate: PositiveFloat = 0.05
-    epochs: PositiveInt = 400
+    learning_rate: PositiveFloat = 0.07
+    epochs: PositiveInt = 300
     validate_every: PositiveInt = 10
+    patience: PositiveInt = 4
 
 
 class LightGCN(FactorModel[LightGCNParams]):

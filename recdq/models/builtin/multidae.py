@@ -7,11 +7,7 @@ from recdq.models.losses import multinomial_loss
 from recdq.models.network import SparseLinear, perceptron
 
 
-class MultiDAEParams(AutoencoderParams):
-    pass
-
-
-class MultiDAE(Autoencoder[MultiDAEParams]):
+class MultiDAE(Autoencoder[AutoencoderParams]):
     """Denoising autoencoder with a multinomial likelihood (Liang et al., 2018).
 
     Score: the logits of an items → hidden → latent → hidden → items network with tanh between its
@@ -19,7 +15,7 @@ class MultiDAE(Autoencoder[MultiDAEParams]):
     with dropout on the input. Weight decay is decoupled from the loss, unlike the paper's.
     """
 
-    Params = MultiDAEParams
+    Params = AutoencoderParams
 
     def build(self, users: int, items: int) -> nn.Module:
         hidden, latent = self.params.hidden, self.params.latent

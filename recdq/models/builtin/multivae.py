@@ -12,19 +12,22 @@ from recdq.models.network import SparseLinear, linear
 if TYPE_CHECKING:
     from optuna import Trial
 
+# At a variance of one, noise drowns the first epochs' signal.
+FIRST_LOG_VARIANCE = -4.0
+
 
 class MultiVAEParams(AutoencoderParams):
     # The weight of the KL term, reached after `anneal_epochs`.
     beta: NonNegativeFloat = 0.2
-    anneal_epochs: PositiveInt = 10
+    anneal_epochs: PositiveInt = 50
 
 
 class Network(nn.Module):
     def __init__(self, items: int, hidden: int, latent: int) -> None:
         super().__init__()
-        self.encoder = nn.Sequential(
-            SparseLinear(items, hidden), nn.Tanh(), linear(hidden, 2 * latent)
-        )
+        posterior = linear(hidden, 2 * latent)
+        nn.init.constant_(posterior.bias[latent:], FIRST_LOG_VARIANCE)
+        self.encoder = nn.Sequential(SparseLinear(items, hidden), nn.Tanh(), posterior)
         self.decoder = nn.Sequential(linear(latent, hidden), nn.Tanh(), linear(hidden, items))
 
     def forward(self, rows: sparse.csr_array) -> torch.Tensor:

@@ -24,7 +24,7 @@ class NeuMFParams(NetworkParams):
     factors: PositiveInt = 64
     layers: Annotated[CommaList[PositiveInt], Field(min_length=1)] = (32, 16)
     negatives: PositiveInt = 2
-    weight_decay: NonNegativeFloat = 6.0
+    weight_decay: NonNegativeFloat = 12.0
     batch_size: PositiveInt = 8192
     learning_rate: PositiveFloat = 0.01
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from torch import nn
 from torch.nn import functional
 
-from recdq.models.autoencoder import Autoencoder, AutoencoderParams, sample_gaussian
+from recdq.models.autoencoder import Autoencoder, AutoencoderParams, Dropout, sample_gaussian
 from recdq.models.losses import multinomial_loss
 from recdq.models.neighbours import unit_rows
 from recdq.models.network import SparseLinear, linear
@@ -28,9 +28,11 @@ NORM_EPSILON = 0.1
 class RecVAEParams(AutoencoderParams):
     layers: PositiveInt = 3
     # A user's KL term has the weight gamma times their number of items.
-    gamma: NonNegativeFloat = 0.005
+    gamma: NonNegativeFloat = 0.015
     # Passes that train the encoder for each pass that trains the decoder.
     encoder_passes: PositiveInt = 2
+    latent: PositiveInt = 128
+    dropout: Dropout = 0.5
     validate_every: PositiveInt = 1
 
 

@@ -10,7 +10,7 @@ from recdq.settings.section import Section
 
 
 class UserKNNParams(Section):
-    neighbours: PositiveInt = 50
+    neighbours: PositiveInt = 80
 
 
 class UserKNN(NeighbourModel[UserKNNParams]):

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 class WMFParams(Section):
     factors: PositiveInt = 64
-    regularisation: PositiveFloat = 30.0
+    regularisation: PositiveFloat = 35.0
     # An entry weighs 1 + alpha, and any other cell 1.
-    alpha: NonNegativeFloat = 3.0
+    alpha: NonNegativeFloat = 4.0
     epochs: PositiveInt = 10
     # Conjugate-gradient steps for each vector in each epoch.
     solver_steps: PositiveInt = 3
