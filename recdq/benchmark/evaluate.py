@@ -37,7 +37,7 @@ def evaluate(
             f"Deciles need {MIN_TRAINING_USERS} users in the {settings.min_core}-core of the "
             "history before the lists; use a longer window or a lower --min-core."
         )
-    top, lengths, listed_users = _arrange(lists, followed.user_ids.take(users), followed.item_ids)
+    top, lengths, listed_users = arrange(lists, followed.user_ids.take(users), followed.item_ids)
     segments = Segments.of(core, Ties.of(history, settings.seed))
     results = user_metrics(top, relevant.to_csr()[users])[None]
     alpha = 1 - settings.benchmark.confidence
@@ -56,7 +56,7 @@ def evaluate(
     return to_table(rows, COLUMNS), summary
 
 
-def _arrange(
+def arrange(
     lists: pa.Table, user_ids: pa.Array, item_ids: pa.Array
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Item codes by place for each of these users, their lists' lengths, and how many lists

@@ -16,7 +16,7 @@ class Exam:
     """Every one of `users` is scored on all of their held-out items, servable or not.
 
     `fitted` is the matrix that the model learnt from. Without `test` entries, the exam is on the
-    validation entries.
+    validation entries. With `known` entries, those are the histories, not all training rows.
     """
 
     def __init__(
@@ -27,11 +27,13 @@ class Exam:
         users: np.ndarray,
         half_life: float | None = None,
         test: Entries | None = None,
+        known: Entries | None = None,
     ) -> None:
         self._seed = settings.seed
         self._items = fitted.items
         self._relevant = (data.validation if test is None else test).to_csr()[users]
-        self._history = cut_out(history(data, settings, half_life), users, fitted.items)
+        histories = history(data, settings, half_life) if known is None else known.to_csr()
+        self._history = cut_out(histories, users, fitted.items)
         self._masked = cut_out(masked(data, settings, test is not None), users, fitted.items)
         # Users whom the model never saw get unlike negative rows, as ties break by row.
         row_of_user = -1 - (data.ties.user >> np.uint64(33)).astype(np.int64)
@@ -40,6 +42,13 @@ class Exam:
 
     def results(self, model: Model) -> np.ndarray:
         """A row of metrics for each user."""
+        return self.mark(self.lists(model))
+
+    def mark(self, lists: np.ndarray) -> np.ndarray:
+        return user_metrics(lists, self._relevant)
+
+    def lists(self, model: Model) -> np.ndarray:
+        """A row of item codes for each user, best first, with -1 in empty places."""
         served = np.flatnonzero((self._rows >= 0) | model.reads_history)
         known, hidden = self._history[served], self._masked[served]
         top, scores = top_k(model, self._rows[served], known, hidden, LIST_LENGTH, self._seed)
@@ -49,7 +58,7 @@ class Exam:
             top[all_alike & (np.diff(known.indptr) == 0)] = -1
         lists = np.full((len(self._rows), LIST_LENGTH), -1)
         lists[served] = np.where(top < 0, -1, self._items[top])
-        return user_metrics(lists, self._relevant)
+        return lists
 
 
 def require_validation(data: Prepared) -> None:

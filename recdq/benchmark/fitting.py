@@ -33,8 +33,15 @@ class Fit:
 
 class Trainer:
     def __init__(
-        self, data: Prepared, settings: Settings, arm: ArmSummary, params: dict[str, Any]
+        self,
+        data: Prepared,
+        settings: Settings,
+        arm: ArmSummary,
+        params: dict[str, Any],
+        whole_histories: bool = True,
     ) -> None:
+        """Without `whole_histories`, a model scores from the rows that the recipe kept."""
+        self._whole_histories = whole_histories
         self._data, self._settings, self._arm = data, settings, arm
         self._recipe = RECIPES[arm.recipe]
         self._params = params | settings.benchmark.params.get(arm.model, {})
@@ -63,8 +70,11 @@ class Trainer:
                 yield self._fit(self._variants(repeat)[chosen], repeat)
 
     def results(self, fit: Fit, users: np.ndarray, test: Entries | None = None) -> np.ndarray:
-        exam = Exam(self._data, self._settings, fit.matrix, users, fit.variant.half_life, test)
-        return exam.results(fit.model)
+        return self.exam(fit, users, test).results(fit.model)
+
+    def exam(self, fit: Fit, users: np.ndarray, test: Entries | None = None) -> Exam:
+        half_life, known = fit.variant.half_life, self._known(fit.variant)
+        return Exam(self._data, self._settings, fit.matrix, users, half_life, test, known)
 
     def validation_score(self, fit: Fit, metric: str) -> float:
         """On the segment that the arm is judged on, or on everyone if that has no users."""
@@ -76,6 +86,9 @@ class Trainer:
 
     def _variants(self, repeat: int) -> list[Variant]:
         return self._recipe.variants(self._data, self._settings.benchmark, self._arm.share, repeat)
+
+    def _known(self, variant: Variant) -> Entries | None:
+        return None if self._whole_histories else self._data.train.take(variant.rows)
 
     def _fit(self, variant: Variant, repeat: int) -> Fit:
         data, settings = self._data, self._settings
@@ -90,7 +103,7 @@ class Trainer:
             everyone = users_of(data.validation)
             fitted = np.intersect1d(everyone, matrix.users, assume_unique=True)
             users = data.ties.sample(fitted if len(fitted) else everyone, EARLY_STOPPING_USERS)
-            return Exam(data, settings, matrix, users)
+            return Exam(data, settings, matrix, users, known=self._known(variant))
 
         start = time.perf_counter()
         model.fit(matrix.csr, lambda now: float(column(exam().results(now), HEADLINE).mean()))

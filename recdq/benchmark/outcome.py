@@ -18,6 +18,7 @@ class Outcome:
     test: np.ndarray | None = None  # seeds × test users × metrics; None if the arm failed
     validation: np.ndarray | None = None  # validation users × metrics, where routing needs it
     tuning_unused: bool = False
+    lists: np.ndarray | None = None  # a vanilla's item codes for the test users, by its first seed
 
     @classmethod
     def failed(cls, arm: ArmSummary, reason: str) -> Self:

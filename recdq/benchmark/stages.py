@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from recdq.benchmark.plan import Plan, make_plan
 from recdq.benchmark.prepared import Prepared, load_arrays, save_arrays, users_of
 from recdq.benchmark.recipes import RECIPES, ROUTED, VANILLA
 from recdq.benchmark.routing import route
-from recdq.benchmark.summary import BenchmarkSummary
+from recdq.benchmark.summary import ArmSummary, BenchmarkSummary
 from recdq.errors import InputError, RecdqError
 from recdq.logs.events import Events
 from recdq.machine import resolve_device
@@ -56,26 +56,32 @@ def train(
     from recdq.benchmark.training import run_arm
 
     resolve_device(settings.device)  # a missing GPU is the call's fault, not one model's
-    plan, data, test = _load(folder)
+    plan, data, test = load_split(folder)
     model = plan.arms[arm].model
     planned = plan.arms[arm].model_copy(update={"tuned": plan.is_tuned(model, tuned)})
     params = tuned[arm] if planned.tuned else {}
     for_routing = plan.routed and planned.recipe == VANILLA
-    try:
-        outcome = run_arm(data, test, settings, planned, params, for_routing, keep)
-    except Exception as error:  # a model, perhaps a plug-in, must not stop the others
-        expected = isinstance(error, RecdqError)
-        reason = str(error) if expected else f"{type(error).__name__}: {error}"
-        logger.warning("%s failed: %s", arm, reason)
-        logger.debug("Where %s failed:", arm, exc_info=True)
-        outcome = Outcome.failed(planned, reason)
+    outcome = attempt(
+        planned, lambda: run_arm(data, test, settings, planned, params, for_routing, keep)
+    )
     unused = not planned.tuned and any(key in tuned for key in plan.keys_of(model))
     replace(outcome, tuning_unused=unused).save(folder / RESULTS)
 
 
+def attempt(arm: ArmSummary, run: Callable[[], Outcome]) -> Outcome:
+    try:
+        return run()
+    except Exception as error:  # a model, perhaps a plug-in, must not stop the others
+        expected = isinstance(error, RecdqError)
+        reason = str(error) if expected else f"{type(error).__name__}: {error}"
+        logger.warning("%s failed: %s", arm.key, reason)
+        logger.debug("Where %s failed:", arm.key, exc_info=True)
+        return Outcome.failed(arm, reason)
+
+
 def compare(settings: Settings, folder: Path) -> tuple[pa.Table, BenchmarkSummary]:
     """The table has no rows for an arm that failed; the summary gives the reason."""
-    plan, data, test = _load(folder)
+    plan, data, test = load_split(folder)
     outcomes = [Outcome.load(folder / RESULTS, arm) for arm in plan.arms.values()]
     notes = [*plan.split.notes, *_tuning_notes(outcomes)]
     if plan.routed:
@@ -93,7 +99,7 @@ def compare(settings: Settings, folder: Path) -> tuple[pa.Table, BenchmarkSummar
     )
 
 
-def _load(folder: Path) -> tuple[Plan, Prepared, Entries]:
+def load_split(folder: Path) -> tuple[Plan, Prepared, Entries]:
     plan = Plan.model_validate_json((folder / PLAN).read_bytes())
     return plan, Prepared.load(folder), Entries(**load_arrays(folder / TEST))
 

@@ -9,6 +9,7 @@ from recdq.benchmark.fitting import Trainer
 from recdq.benchmark.keeping import keep_fit
 from recdq.benchmark.outcome import Outcome
 from recdq.benchmark.prepared import Prepared, users_of
+from recdq.benchmark.recipes import VANILLA
 from recdq.benchmark.summary import ArmSummary
 from recdq.matrix.entries import Entries
 from recdq.settings import Settings
@@ -25,8 +26,10 @@ def run_arm(
 ) -> Outcome:
     trainer = Trainer(data, settings, arm, params)
     on_test: list[np.ndarray] = []
-    on_validation = []
+    on_validation, first_lists = [], None
     for fit in trainer.fits():
+        exam = trainer.exam(fit, users_of(test), test)
+        lists = exam.lists(fit.model)
         if not on_test:
             first = {
                 "share": fit.variant.share,
@@ -34,11 +37,14 @@ def run_arm(
                 "data_share": float(fit.variant.rows.mean()),
                 "fit_seconds": fit.seconds,
             }
+            if arm.recipe == VANILLA:
+                first_lists = lists.astype(np.int32)
             if keep is not None:
                 keep_fit(fit, arm.model, data, settings, keep / arm.key)
-        on_test.append(trainer.results(fit, users_of(test), test))
+        on_test.append(exam.mark(lists))
         if for_routing and len(data.validation):
             on_validation.append(trainer.results(fit, users_of(data.validation)))
-        del fit  # or two models are in memory at once
+        del fit, exam  # or two models are in memory at once
     arm = arm.model_copy(update=first | {"seeds": len(on_test)})
-    return Outcome(arm, np.stack(on_test), np.mean(on_validation, 0) if on_validation else None)
+    validation = np.mean(on_validation, 0) if on_validation else None
+    return Outcome(arm, np.stack(on_test), validation, lists=first_lists)

@@ -1,0 +1,1 @@
+"""Why a recommender fails where it does: regressions, and the papers' studies."""

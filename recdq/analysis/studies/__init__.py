@@ -1,0 +1,1 @@
+"""The structural-complexity paper's experiments (§4 and Appendix A)."""
