@@ -1,12 +1,15 @@
 """Progress reports: silent in a library call, bars when a front end asks for them."""
 
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+Part = TypeVar("Part")
 _bars: ContextVar[Progress | None] = ContextVar("bars", default=None)
 
 
@@ -20,7 +23,7 @@ def showing_progress() -> Iterator[None]:
         TimeElapsedColumn(),
         console=console,
         transient=True,
-        redirect_stdout=False,
+        redirect_stdout=sys.stdout.isatty(),  # or results would be drawn over
         disable=not console.is_terminal,
     ) as bars:
         token = _bars.set(bars)
@@ -42,3 +45,11 @@ def step(description: str, total: int | None = None) -> Iterator[Callable[[], No
         yield lambda: bars.advance(task)
     finally:
         bars.remove_task(task)
+
+
+def each(parts: Sequence[Part], description: str) -> Iterator[Part]:
+    """A step with one part for each element."""
+    with step(description, len(parts)) as advance:
+        for part in parts:
+            yield part
+            advance()

@@ -26,7 +26,7 @@ def real_logs():
 
 @pytest.fixture(scope="session")
 def program():
-    """Finds a program that a test needs. `.ci/run` installs them all, so there none may be missing."""
+    """Finds a program that a test needs. In `.ci/run`, none may be missing."""
 
     def find(name):
         if path := shutil.which(name):

@@ -1,7 +1,7 @@
 """Drifting readings in words: one alert for the whole log, and one for a slice that differs."""
 
 from recdq.drift.results import Alert, Reading
-from recdq.drift.signals import ALL_SIGNALS, Signal
+from recdq.drift.signals import ACCURACY, ALL_SIGNALS, Signal
 
 
 def explain(readings: list[Reading]) -> list[Alert]:
@@ -15,25 +15,26 @@ def explain(readings: list[Reading]) -> list[Alert]:
     for slice_, (lead, *others) in sorted(drifting.items(), key=lambda pair: pair[0] or ""):
         if slice_ and lead.name in everywhere:
             continue
-        where = f"In {slice_}" if slice_ else "In the whole log"
+        where = f"{'For' if lead.name == ACCURACY.name else 'In'} {slice_ or 'the whole log'}"
         also = [r.slice for r in readings if r.drifting and r.name == lead.name and r.slice]
         if also and not slice_:
             where += f" (and in {', '.join(also)})"
-        alerts.append(Alert(signal=lead.name, slice=slice_, message=_sentence(where, lead, others)))
+        alerts.append(_alert(where, lead, others))
     return alerts
 
 
-def _sentence(where: str, lead: Reading, others: list[Reading]) -> str:
+def _alert(where: str, lead: Reading, others: list[Reading]) -> Alert:
     signal = ALL_SIGNALS[lead.name]
     assert lead.expected is not None
     rose = lead.value > lead.expected
     edge, cause = (lead.high, signal.if_high) if rose else (lead.low, signal.if_low)
     moved = f", and {len(others)} more signal{'s' * (len(others) > 1)} moved" if others else ""
-    return (
+    message = (
         f"{where}, {signal.title} {'rose' if rose else 'fell'} to {spell(signal, lead.value)} "
         f"where {spell(signal, lead.expected)} was expected (the limit is {spell(signal, edge)})"
         f"{moved}; most likely {cause}."
     )
+    return Alert(signal=lead.name, slice=lead.slice, cause=str(cause), message=message)
 
 
 def spell(signal: Signal, value: float | None) -> str:

@@ -59,7 +59,7 @@ def judge_reading(
 def _forecast(
     signal: Signal, days: np.ndarray, values: np.ndarray, thinness: np.ndarray, nights_at_level: int
 ) -> tuple[float, float]:
-    """Tonight's expected value, and the size of such forecasts' errors. `days` ends with tonight."""
+    """Tonight's forecast, and the size of such forecasts' errors. `days` ends with tonight."""
     nights = len(values)
     age = days[:, None] - days[None, :-1]
     order = np.arange(nights + 1)[:, None] - np.arange(nights)

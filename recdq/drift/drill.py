@@ -15,7 +15,7 @@ from recdq.logs.files import to_date
 from recdq.logs.read import Log
 from recdq.measures.fresh import History
 from recdq.measures.window import window_coherence
-from recdq.progress import step
+from recdq.progress import each
 from recdq.settings import Settings
 
 CLEAN = "clean"
@@ -40,24 +40,22 @@ def run_drill(
     """Replay `days` for a baseline, and from `first_drilled` on judge faulty copies against it."""
     results: dict[tuple[str, float | None], DrillResult] = {}
     past: dict[dt.date, Judgement] = {}
-    with step("Drilling", len(days)) as advance:
-        for day in days:
-            advance()
-            date, window = to_date(day), log.window(day - settings.window_days + 1, day)
-            if not len(window.tonight()) or date in marks.dates or settings.drift.is_closed(date):
-                continue
-            traffic = Traffic.of(window, settings)
-            history = history_of(traffic, settings)
-            past[date] = _judge(traffic, history, past, settings, marks)
-            if day < first_drilled or past[date].status == "warming_up":
-                continue
-            verdicts = [(CLEAN, None, past[date])] + [
-                (name, strength, _judge(copy, history_of(copy, settings), past, settings, marks))
-                for name, strength, copy in faulty_copies(traffic, settings.seed, strengths)
-            ]
-            for name, strength, verdict in verdicts:
-                blank = DrillResult(fault=name, strength=strength)
-                _count(results.setdefault((name, strength), blank), verdict)
+    for day in each(days, "Drilling"):
+        date, window = to_date(day), log.night(day, settings)
+        if not len(window.tonight()) or date in marks.dates or settings.drift.is_closed(date):
+            continue
+        traffic = Traffic.of(window, settings)
+        history = history_of(traffic, settings)
+        past[date] = _judge(traffic, history, past, settings, marks)
+        if day < first_drilled or past[date].status == "warming_up":
+            continue
+        verdicts = [(CLEAN, None, past[date])] + [
+            (name, strength, _judge(copy, history_of(copy, settings), past, settings, marks))
+            for name, strength, copy in faulty_copies(traffic, settings.seed, strengths)
+        ]
+        for name, strength, verdict in verdicts:
+            blank = DrillResult(fault=name, strength=strength)
+            _count(results.setdefault((name, strength), blank), verdict)
     if not results:
         raise TooSmallError(
             f"A drill needs more than {settings.drift.min_baseline_nights} nights with events "

@@ -106,7 +106,7 @@ def spike_item(traffic: Traffic, share: float, rng: Rng) -> Traffic:
 
 
 def halve_ratings(traffic: Traffic, share: float, rng: Rng) -> Traffic | None:
-    """A scale that grows leaves the rating range and fails validation. One that shrinks does not."""
+    """A scale that grows fails validation. One that shrinks stays inside the rating range."""
     events = traffic.events
     if events.rating is None:
         return None

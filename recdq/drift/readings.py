@@ -132,8 +132,10 @@ def read_night(
     groups = {None: everything} | traffic.largest_slices(settings.drift.max_slices)
     for name, member in groups.items():
         tonight = Tonight(traffic.events.take(member & traffic.is_tonight), history, settings.seed)
-        values = {"volume": (len(tonight.events), _usual_users(traffic, member))}
-        active = np.count_nonzero(tonight.user_events)
+        values: dict[str, tuple[float, float]] = {
+            "volume": (len(tonight.events), _usual_users(traffic, member))
+        }
+        active = int(np.count_nonzero(tonight.user_events))
         if len(tonight.events) >= settings.drift.min_events and active >= MIN_USERS:
             shares = _of_traffic(tonight) | (_of_novelty(tonight) if history else {})
             if name is None:

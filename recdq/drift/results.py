@@ -31,6 +31,7 @@ class Reading(BaseModel):
 class Alert(BaseModel):
     signal: str  # the one that points best to the cause
     slice: str | None
+    cause: str
     message: str
 
 

@@ -21,7 +21,7 @@ class Signal:
     memory: int = 10  # recent nights whose median is the current level
     # A slow slide in this signal is an incident too, so it is held to its last five weeks' level.
     anchored: bool = False
-    # A change to the window stays in it, so the step is the incident and the next night starts there.
+    # A change stays in the window, so the step is the incident and the next night starts there.
     cumulative: bool = False
     # Degrees of freedom of its errors' t-distribution: lower for signals that one customer or one
     # holiday can throw. And its part of the night's budget of false alarms.

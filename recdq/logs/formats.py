@@ -68,8 +68,7 @@ def _read_text(path: Path, head: bytes, settings: Settings) -> Raw:
             source = pa.BufferReader(stream.read().replace(b"::", b"\x1f"))
     # Tab-separated logs often hold a lone quotation mark, which would swallow the rows after it.
     quoted = delimiter != "\t" or any(re.search(r'(^|\t)"[^\t]*"(\t|$)', line) for line in lines)
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    rows = list(csv.reader(lines, delimiter=delimiter, quoting=quoting))
+    rows = list(csv.reader(lines, delimiter=delimiter, quotechar='"' if quoted else None))
     skip, header = _find_header(rows, settings, path)
     chosen = choose_columns(header, settings, str(path))
 

@@ -37,9 +37,9 @@ def advice(
     scale = "set --positive-above" if settings.positive_above is None else "set checks.rating_range"
     problem = {
         "malformed": "have too many or too few fields; quote the values that hold the separator",
-        "missing_user": f"have no id in {user}; fix the export, or name the right column with --user",
-        "missing_item": f"have no id in {item}; fix the export, or name the right column with --item",
-        "unreadable_time": f"have no readable time in {time}; fix the export, or give --time-format",
+        "missing_user": f"have no id in {user}; fix the export, or name the column with --user",
+        "missing_item": f"have no id in {item}; fix the export, or name the column with --item",
+        "unreadable_time": f"have no readable time in {time}; fix them, or give --time-format",
         "time_out_of_range": f"have a time in {time} before 1990 or in the future; fix the clock, "
         "or pass --time none if the column holds no dates",
         "missing_rating": f"have no number in {rating}; fix the export, or pass --rating none to "

@@ -66,6 +66,14 @@ class Log:
             rows_outside=int((~keep & (file_day == NO_DAY)).sum()),
         )
 
+    def night(self, day: int, settings: Settings) -> "Log":
+        """The window that ends on `day`. A log that cannot be told apart by night stays whole."""
+        return self.window(day - settings.window_days + 1, day) if self.dated else self
+
+    def last_day(self) -> int | None:
+        day = int(nights_of(self.rows).max(initial=NO_DAY))
+        return None if day == NO_DAY else day
+
     def tonight(self) -> pa.Table:
         """The rows of the window's last night; of a whole log, all of them."""
         return self.rows.filter(nights_of(self.rows) == self.days[1]) if self.days else self.rows
@@ -115,7 +123,7 @@ def read_log(settings: Settings, first: int | None = None, last: int | None = No
     for file, raw in list(read.items()):
         if lost := [names[role] for role in roles if role not in raw.names]:
             broken[file] = MissingColumnError(
-                f"{file.path} has no column {lost[0]!r}, which the other files have; export it again."
+                f"{file.path} has no column {lost[0]!r}, which the others have; export it again."
             )
             del read[file]
     if not read:
@@ -126,6 +134,13 @@ def read_log(settings: Settings, first: int | None = None, last: int | None = No
     malformed = {file: raw.malformed for file, raw in read.items()}
     problems = {f: Problem(str(e), isinstance(e, MissingColumnError)) for f, e in broken.items()}
     return Log(rows, source, _main(names), malformed, problems)
+
+
+def read_window(settings: Settings, day: int | None) -> Log:
+    """The window that ends on `day`, or the whole log."""
+    if day is None:
+        return read_log(settings)
+    return read_log(settings, day - settings.window_days + 1, day).night(day, settings)
 
 
 def log_from_table(table: pa.Table, settings: Settings, source: str) -> Log:

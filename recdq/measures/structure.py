@@ -39,7 +39,7 @@ class Structure:
         if min(matrix.shape) < MIN_SIDE or matrix.nnz < MIN_ENTRIES:
             raise TooSmallError(
                 f"RMSE_SC needs at least {MIN_SIDE} users, {MIN_SIDE} items and {MIN_ENTRIES} "
-                f"entries, and the matrix has {matrix.shape[0]}, {matrix.shape[1]} and {matrix.nnz}."
+                f"entries, and there are {matrix.shape[0]}, {matrix.shape[1]} and {matrix.nnz}."
             )
         # Values near 1 keep σ⁴, which residual norms reach, inside float32's range.
         self._unit = float(np.abs(matrix.data).max()) or 1.0

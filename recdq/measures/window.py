@@ -34,8 +34,8 @@ def positive_core(entries: Entries, settings: Settings) -> Entries:
         )
     if not len(core) or core.user[0] == core.user[-1]:
         raise TooSmallError(
-            f"{settings.log or 'The log'} is too small to measure: of its {len(positives):,} positive "
-            f"entries, no two users are left once every user and item must have "
+            f"{settings.log or 'The log'} is too small to measure: of its {len(positives):,} "
+            f"positive entries, no two users are left once every user and item must have "
             f"{settings.min_core}; use a longer window or a lower --min-core."
         )
     return core

@@ -30,4 +30,5 @@ class BenchmarkSettings(Section):
     seeds: Annotated[int, Field(ge=3, le=100)] = 3  # two say too little about their own spread
     confidence: Annotated[float, Field(ge=0.8, lt=1)] = 0.95
     margin: Annotated[float, Field(gt=0, le=50)] = 5.0
+    keep_models: Annotated[int, Field(ge=0)] = 2  # nights; EASE alone is items² floats
     tuning: TuningSettings = TuningSettings()

@@ -3,7 +3,7 @@
 import datetime as dt
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
-from zoneinfo import available_timezones
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import Field, field_validator, model_validator
 
@@ -66,6 +66,13 @@ class DriftSettings(Section):
         return date in self.closed_days or WEEKDAYS[date.weekday()] in self.closed_days
 
 
+class Export(Section):
+    """Where to send the metrics after each run, for those who do not scrape `recdq serve`."""
+
+    textfile: Path | None = None
+    pushgateway: str | None = None
+
+
 class Settings(Section):
     dataset: Annotated[str, Field(pattern=DATASET_NAME)]
     log: str | None = None
@@ -84,6 +91,7 @@ class Settings(Section):
     structure: StructureSettings = StructureSettings()
     drift: DriftSettings = DriftSettings()
     benchmark: BenchmarkSettings = BenchmarkSettings()
+    export: Export = Export()
 
     @field_validator("timezone")
     @classmethod
@@ -100,6 +108,9 @@ class Settings(Section):
         if self.positive_above is None and not STAR_SCALE[0] <= low <= high <= STAR_SCALE[1]:
             raise ValueError("a rating_range outside 0 to 5 needs positive_above as well")
         return self
+
+    def today(self) -> dt.date:
+        return dt.datetime.now(ZoneInfo(self.timezone)).date()
 
     @property
     def positive_threshold(self) -> float:

@@ -35,6 +35,11 @@ OPTIONS = {
     "models": "benchmark.models",
     "recipes": "benchmark.recipes",
     "shares": "benchmark.shares",
+    "protocol": "benchmark.protocol",
+    "trials": "benchmark.tuning.trials",
+    "minutes": "benchmark.tuning.minutes",
+    "textfile": "export.textfile",
+    "pushgateway": "export.pushgateway",
 }
 
 
@@ -111,8 +116,10 @@ def nest(options: Mapping[str, Any]) -> dict[str, Any]:
         if option not in OPTIONS:
             raise InputError(f"There is no option `{option}`; there are {', '.join(OPTIONS)}.")
         if value is not None:
-            section, _, key = OPTIONS[option].rpartition(".")
-            target = values.setdefault(section, {}) if section else values
+            *sections, key = OPTIONS[option].split(".")
+            target = values
+            for section in sections:
+                target = target.setdefault(section, {})
             target[key] = str(value) if isinstance(value, Path) else value
     return values
 

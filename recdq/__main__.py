@@ -1,0 +1,3 @@
+from recdq.cli import main
+
+main()

@@ -1,0 +1,123 @@
+"""The Python functions. `import recdq` loads this module on first use."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy import sparse
+
+from recdq.errors import InputError
+from recdq.logs.read import log_from_table, read_log, require_sound
+from recdq.logs.rows import to_events
+from recdq.machine import resolve_device
+from recdq.measures import coherence
+from recdq.measures.structure import StructuralComplexity, Structure
+from recdq.night.scoring import score_events, summary_of
+from recdq.settings.dataset import StructureSettings
+from recdq.settings.load import nest, validate
+
+_DEFAULT = StructureSettings()
+
+
+@dataclass(frozen=True)
+class Scores:
+    """What `recdq score` writes. `interactions` is None when the structure was not measured."""
+
+    users: pd.DataFrame
+    interactions: pd.DataFrame | None
+    summary: dict[str, Any]
+
+
+def score(log: pd.DataFrame | pa.Table | str | Path, **options: Any) -> Scores:
+    """S and CS for every user, and RMSE_SC for every interaction and for the whole log.
+
+    The options are the command's flags, such as `user="CustomerID"` or `min_core=10`. Neither
+    recdq.yaml nor the environment is read.
+    """
+    path = log if isinstance(log, str | Path) else None
+    settings = validate(nest(options | {"log": path}) | {"dataset": "log"})
+    read = read_log(settings) if path else log_from_table(_to_arrow(log), settings, "the frame")
+    read = require_sound(read, settings)
+    scored = score_events(to_events(read.rows), settings)
+    interactions = None
+    if scored.interactions is not None:
+        interactions = scored.interactions.to_pandas().astype({"user": "str", "item": "str"})
+    return Scores(scored.users.to_pandas(), interactions, summary_of(read, scored, settings))
+
+
+def user_coherence(matrix: Any) -> pd.DataFrame:
+    """One row for each row of a user-by-item matrix, in which any value but 0 is an interaction.
+
+    A row with no interactions has NaN for its measures, and does not count as a user.
+    """
+    canonical, _ = _canonical(matrix)
+    if not canonical.data.all():
+        canonical = canonical.copy()
+        canonical.eliminate_zeros()
+    return pd.DataFrame(coherence.user_coherence(canonical))
+
+
+def interaction_complexity(
+    matrix: Any, seed: int = 0, *, rank: int = _DEFAULT.rank, repeats: int = 1, device: str = "auto"
+) -> np.ndarray:
+    """Each stored entry's RMSE_SC, aligned with `matrix.data`. More `repeats` make it steadier."""
+    _check(seed=seed, device=device, structure={"rank": rank, "repeats": repeats})
+    canonical, order = _canonical(matrix)
+    values = Structure(canonical, rank, resolve_device(device)).interactions(seed, repeats)
+    return values if order is None else values[np.argsort(order)]
+
+
+def structural_complexity(
+    matrix: Any,
+    seed: int = 0,
+    *,
+    times: np.ndarray | None = None,
+    rank: int = _DEFAULT.rank,
+    p: float = _DEFAULT.p,
+    alpha: float = _DEFAULT.alpha,
+    device: str = "auto",
+) -> StructuralComplexity:
+    """The matrix's measures under one perturbation, which favours recent `times` if it has them."""
+    _check(seed=seed, device=device, structure={"rank": rank, "p": p, "alpha": alpha})
+    canonical, order = _canonical(matrix)
+    if times is not None:
+        times = np.asarray(times).astype(np.float64)
+        if times.shape != canonical.data.shape or not np.isfinite(times).all():
+            raise InputError("`times` needs a finite number for each element of `matrix.data`.")
+        times = times if order is None else times[order]
+    return Structure(canonical, rank, resolve_device(device)).dataset(seed, p, alpha, times)[0]
+
+
+def _check(**values: Any) -> None:
+    validate(values | {"dataset": "matrix"})
+
+
+def _canonical(matrix: Any) -> tuple[sparse.csr_array, np.ndarray | None]:
+    """CSR with sorted rows, and where each of its entries stood in the caller's `data`."""
+    if not sparse.issparse(matrix) or matrix.ndim != 2:
+        raise InputError("Pass a SciPy sparse matrix with a row for each user; try csr_array(x).")
+    if matrix.format not in ("csr", "csc", "coo"):
+        matrix = matrix.tocsr()
+    if not np.isfinite(matrix.data).all():
+        raise InputError("The matrix holds NaN or infinite values; remove those entries.")
+    if matrix.format == "csr" and matrix.has_canonical_format:
+        return sparse.csr_array(matrix), None
+    cells = matrix.tocoo()
+    places = sparse.csr_array((np.arange(cells.nnz), (cells.row, cells.col)), matrix.shape)
+    if places.nnz < cells.nnz:
+        raise InputError("The matrix stores a cell twice; call its sum_duplicates() first.")
+    order = places.data
+    return sparse.csr_array((cells.data[order], places.indices, places.indptr), matrix.shape), order
+
+
+def _to_arrow(frame: Any) -> pa.Table:
+    if isinstance(frame, pa.Table):
+        return frame
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError("recdq.score takes a pandas frame, an Arrow table or a path.")
+    # Arrow refuses a column of mixed Python objects, such as ids that are numbers or text.
+    columns = [c.astype("str") if c.dtype == object else c for _, c in frame.items()]
+    return pa.table([pa.array(c) for c in columns], [str(name) for name in frame.columns])

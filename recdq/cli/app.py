@@ -1,0 +1,50 @@
+"""Every command, in the order of `recdq --help`."""
+
+from typing import Annotated
+
+import typer
+
+from recdq.cli import baselines, exporting, measuring, nights, starting
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"recdq {version('recdq')}")
+        raise typer.Exit
+
+
+@app.callback()
+def recdq(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """Nightly data-quality checks, difficulty scores and drift alerts for recommenders."""
+
+
+for command in (
+    starting.demo,
+    starting.init,
+    nights.run,
+    nights.backfill,
+    nights.history,
+    exporting.serve,
+    exporting.export,
+    baselines.drill,
+    baselines.mark,
+    baselines.rebaseline,
+    measuring.score,
+    measuring.benchmark,
+    measuring.tune,
+    measuring.evaluate,
+):
+    app.command()(command)

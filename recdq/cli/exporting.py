@@ -1,0 +1,49 @@
+"""Commands that give the store's metrics to Prometheus."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from recdq.cli.options import Given, with_options
+
+
+@with_options("store")
+def serve(
+    given: Given,
+    port: Annotated[int, typer.Option(envvar="RECDQ_PORT", help="0 takes a free one.")] = 9464,
+    host: Annotated[
+        str, typer.Option(envvar="RECDQ_HOST", help="The address to listen on.")
+    ] = "127.0.0.1",
+) -> None:
+    """Serve /metrics and /healthz from the store."""
+    from recdq.publish.server import Server
+
+    with Server(given.store(), host, port) as server, suppress(KeyboardInterrupt):
+        print(f"Serving http://{host}:{server.server_port}/metrics", file=sys.stderr)
+        server.serve_forever()
+
+
+@with_options("store", "textfile", "pushgateway")
+def export(
+    given: Given,
+    openmetrics: Annotated[
+        Path | None, typer.Option(help="Write every past night here, for promtool to import.")
+    ] = None,
+) -> None:
+    """Print the metrics, or send them to a textfile or a Pushgateway."""
+    from recdq.publish.export import past_nights, scrape, send
+    from recdq.settings import load_datasets
+    from recdq.store.folder import write_whole
+
+    datasets = given.datasets()
+    targets = {settings.export for settings in load_datasets(**given.options | {"dataset": None})}
+    if openmetrics:
+        write_whole(openmetrics, past_nights(datasets))
+    elif targets := {target for target in targets if target.textfile or target.pushgateway}:
+        for target in targets:
+            send(given.store(), target)
+    else:
+        print(scrape(datasets).decode(), end="")

@@ -1,0 +1,100 @@
+"""Commands that run nights and list them."""
+
+import datetime as dt
+import logging
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from recdq.cli import show
+from recdq.cli.options import NIGHTLY, Date, Given, Json, date_option, with_options
+from recdq.errors import ChecksFailedError
+
+if TYPE_CHECKING:
+    from recdq.store.records import Night
+
+DRIFT_EXIT_CODE = 4
+
+
+@with_options(*NIGHTLY)
+def run(
+    given: Given,
+    date: Date = None,
+    fail_on_drift: Annotated[
+        bool, typer.Option("--fail-on-drift", help="Exit 4 on drift.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Check, score, judge and benchmark one night, or the whole log, and store it."""
+    from recdq.night.run import store_of
+    from recdq.night.sequence import run_night
+
+    night = run_night(given.settings, given.date(date))
+    folder = store_of(given.settings).run_folder(night)
+    if as_json:
+        show.print_json(night.model_dump(mode="json") | _entry(night) | {"folder": folder})
+    else:
+        show.night(night, folder)
+    if night.status == "failed":
+        raise ChecksFailedError(str(night.reason))
+    if fail_on_drift and night.status == "drift":
+        raise typer.Exit(DRIFT_EXIT_CODE)
+
+
+@with_options(*NIGHTLY)
+def backfill(
+    given: Given,
+    first: Annotated[dt.date, date_option("--from", help="The first night.")],
+    last: Annotated[dt.date, date_option("--to", help="The last night.")],
+    as_json: Json = False,
+) -> None:
+    """Run many nights from one reading of the log. Call it again to resume."""
+    from recdq.night import sequence
+
+    nights = list(sequence.backfill(given.settings, first, last))
+    if as_json:
+        show.print_json([_entry(night) for night in nights])
+        return
+    show.say(f"{given.settings.dataset} {first} to {last}: {count_statuses(nights)}")
+    for night in nights:
+        if night.status in ("drift", "failed"):
+            show.say(f"  {night.date} {night.status}: {night.reason}")
+
+
+@with_options("store")
+def history(given: Given, as_json: Json = False) -> None:
+    """List the stored nights, oldest first."""
+    damaged: list[str] = []
+    nights = [night for dataset in given.datasets() for night in dataset.nights(damaged=damaged)]
+    nights.sort(key=lambda night: (night.date, night.dataset))
+    for problem in damaged:
+        logging.warning(problem)
+    if as_json:
+        show.print_json([_entry(night) for night in nights])
+        return
+    rows = []
+    for night in nights:
+        match = _entry(night)["signals"].get("history_match")
+        why = night.reason if night.status in ("drift", "failed") else ""
+        cells = (night.dataset, night.date, night.status, f"{night.rows_tonight:,}")
+        rows.append([*map(str, cells), "" if match is None else f"{match:.3f}", str(why)])
+    show.table(("dataset", "date", "status", "rows", "match", ""), rows)
+
+
+def count_statuses(nights: list["Night"]) -> str:
+    statuses = Counter(night.status for night in nights)
+    return ", ".join(f"{count} {status}" for status, count in statuses.most_common())
+
+
+def _entry(night: "Night") -> dict[str, Any]:
+    readings = night.drift.readings if night.drift else []
+    return {
+        "dataset": night.dataset,
+        "date": night.date,
+        "status": night.status,
+        "reason": night.reason,
+        "signals": {reading.key: reading.value for reading in readings},
+        "drifting": [reading.key for reading in readings if reading.drifting],
+        "alerts": [alert.message for alert in night.drift.alerts] if night.drift else [],
+    }

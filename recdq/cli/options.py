@@ -1,0 +1,159 @@
+"""Options that mean the same in every command, written once."""
+
+import datetime as dt
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from recdq.errors import InputError
+
+if TYPE_CHECKING:
+    from recdq.logs.read import Log
+    from recdq.settings import Settings
+    from recdq.store.folder import DatasetStore
+
+
+def date_option(*names: str, help: str) -> Any:
+    return typer.Option(*names, help=help, parser=parse_date, metavar="YYYY-MM-DD")
+
+
+def parse_date(text: str) -> dt.date:
+    try:
+        return dt.date.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"{text!r} is not a date; write it like 2011-06-15.") from None
+
+
+Date = Annotated[dt.date | None, date_option(help="The last day of the window [whole log].")]
+Out = Annotated[Path, typer.Option(help="The folder to write to.", metavar="DIR")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a summary.")]
+
+_SETTINGS: dict[str, tuple[type, str]] = {
+    "config": (Path, "The settings file [RECDQ_CONFIG, or recdq.yaml in this folder]."),
+    "dataset": (str, "The dataset's name [the log's]."),
+    "store": (Path, "The folder that keeps the nights."),
+    "user": (str, "The user column, if it is not found."),
+    "item": (str, "The item column, if it is not found."),
+    "time": (str, "The time column, or `none`."),
+    "rating": (str, "The rating column, or `none`."),
+    "timezone": (str, "The zone whose days are the nights, such as Europe/London."),
+    "time_format": (str, "A strptime format, for times such as 03/04/2011."),
+    "window_days": (int, "Days of events in the window, the night's own included."),
+    "positive_above": (float, "A rating over this is a positive."),
+    "min_core": (int, "Keep the users and items that have this many entries."),
+    "seed": (int, "The seed of everything random."),
+    "device": (str, "auto, cpu or cuda."),
+    "skip": (str, "Leave out structure, benchmark or both, as a,b."),
+    "slices": (str, "Columns whose largest values are watched on their own, as a,b."),
+    "models": (str, "Models to train, as a,b."),
+    "recipes": (str, "Recipes to set against vanilla, as a,b."),
+    "shares": (str, "Shares of each user's entries to train on, as 0.1,0.3."),
+    "protocol": (str, "time-cut, last-event, ordered or random."),
+    "split_column": (str, "A column that says train, validation or test."),
+    "trials": (int, "Trials for each model and recipe."),
+    "minutes": (float, "Stop a vanilla model's search after this long."),
+    "textfile": (Path, "Write the metrics here, for node_exporter."),
+    "pushgateway": (str, "Push the metrics to this address."),
+}
+_COLUMNS = ("user", "item", "time", "rating", "timezone", "time_format")
+READING = ("log", *_COLUMNS, "window_days", "positive_above", "min_core", "seed", "device")
+TRAINING = ("models", "recipes", "shares", "protocol", "split_column")
+NIGHTLY = (*READING, *TRAINING, "store", "skip", "slices", "textfile", "pushgateway")
+
+
+def with_options(*names: str) -> Callable[[Callable], Callable]:
+    """Give a command these shared options. Its first parameter gets them, as `Given`."""
+
+    def decorate(command: Callable) -> Callable:
+        shared = ("config", "dataset", *names)
+
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            from recdq.progress import showing_progress
+
+            with showing_progress():
+                command(Given({name: arguments.pop(name) for name in shared}), **arguments)
+
+        own = list(inspect.signature(command).parameters.values())[1:]
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in own] + [_parameter(n) for n in shared]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def _parameter(name: str) -> inspect.Parameter:
+    kind: type
+    if name == "log":
+        kind, info = str, typer.Argument(help="A CSV, TSV or Parquet file, a glob or a folder.")
+    else:
+        kind, text = _SETTINGS[name]
+        info = typer.Option(help=text)
+    annotation = Annotated[kind | None, info]  # type: ignore[valid-type]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+class Given:
+    """The shared options of one call."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.options = options
+
+    @functools.cached_property
+    def settings(self) -> "Settings":
+        from recdq.settings import load_settings
+
+        return load_settings(**self.options)
+
+    def date(self, date: dt.date | None) -> dt.date | None:
+        """--window-days without --date means the window that ends on the log's last day."""
+        from recdq.logs.files import to_date
+        from recdq.logs.read import read_log
+
+        if date is None and self.options.get("window_days"):
+            last = read_log(self.settings).last_day()
+            return None if last is None else to_date(last)
+        return date
+
+    def log(self, date: dt.date | None = None) -> "Log":
+        """The whole log or one window, for a command that runs no checks."""
+        from recdq.logs.files import to_day
+        from recdq.logs.read import read_window, require_sound
+
+        date = self.date(date)
+        return require_sound(
+            read_window(self.settings, to_day(date) if date else None), self.settings
+        )
+
+    def store(self) -> Path:
+        from recdq.settings import load_datasets
+
+        options = self.options | {"dataset": None}
+        stores = {settings.store for settings in load_datasets(**options)}
+        if len(stores) > 1:
+            raise InputError("The datasets have different stores; choose one with --store.")
+        if not (store := stores.pop()).is_dir():
+            raise InputError(f"There is no store at {store}; check --store, or run a night first.")
+        return store
+
+    def datasets(self) -> list["DatasetStore"]:
+        """Those in the store, or the one that --dataset names."""
+        from recdq.store.folder import datasets_in
+
+        found, name = datasets_in(self.store()), self.options["dataset"]
+        if name and name not in (names := [dataset.name for dataset in found]):
+            raise InputError(f"The store has no dataset {name!r}; it has {', '.join(names)}.")
+        return [dataset for dataset in found if name in (None, dataset.name)]
+
+    def dataset(self) -> "DatasetStore":
+        if len(found := self.datasets()) != 1:
+            names = ", ".join(dataset.name for dataset in found) or "none"
+            raise InputError(f"Choose one of the store's datasets with --dataset ({names}).")
+        return found[0]

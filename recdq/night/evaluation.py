@@ -1,0 +1,58 @@
+"""The accuracy of the user's own production lists on the events that followed them."""
+
+import datetime as dt
+import time
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from recdq.benchmark.evaluate import evaluate
+from recdq.errors import InputError
+from recdq.logs.files import to_day
+from recdq.logs.read import read_log, require_sound
+from recdq.logs.rows import extra_column, to_events
+from recdq.night.run import store_of
+from recdq.publish.export import send
+from recdq.settings import Settings
+from recdq.settings.dataset import Columns, DriftSettings
+from recdq.store.records import Evaluation
+
+
+def evaluate_lists(
+    settings: Settings, lists: Path, date: dt.date, days: int
+) -> tuple[Evaluation, Path]:
+    """The lists were made before `date`, and are judged on `days` days from it."""
+    table, first = _read_lists(lists), to_day(date)
+    span = (first - settings.window_days, first + days - 1)
+    log = read_log(settings, *span)
+    if not log.dated:
+        raise InputError(
+            f"{settings.log} has no time column, so nothing can be said to follow the lists; "
+            "name one with --time."
+        )
+    events = to_events(require_sound(log.window(*span), settings).rows)
+    followed = events.day >= first if events.day is not None else events.user < 0
+    rows, summary = evaluate(table, events.take(~followed), events.take(followed), settings)
+    evaluation = Evaluation(date=date, stored_at=time.time(), summary=summary)
+    path = store_of(settings).save(evaluation).with_suffix(".parquet")
+    pq.write_table(rows, path)
+    send(settings.store, settings.export)
+    return evaluation, path
+
+
+def _read_lists(path: Path) -> pa.Table:
+    """Through the log reader, so that ids are spelt the same way in both."""
+    columns = Columns(time="none", rating="none")
+    drift = DriftSettings(
+        slices=("rank",)
+    )  # a slice is how the reader is asked for one more column
+    try:
+        log = read_log(Settings(dataset="lists", log=str(path), columns=columns, drift=drift))
+        if log.broken or any(log.malformed.values()):
+            raise InputError(f"{path} has rows or files that cannot be read;")
+    except InputError as error:
+        cause = str(error).rpartition(";")[0]
+        raise InputError(f"{cause}; lists need the columns user, item and rank.") from None
+    ids = {role: log.rows[role].cast(pa.string()) for role in ("user", "item")}
+    return pa.table(ids | {"rank": extra_column(log.rows, "rank").dictionary_decode()})

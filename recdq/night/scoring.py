@@ -1,0 +1,90 @@
+"""A window's measures as the tables and the summary that users get."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from recdq.errors import TooSmallError
+from recdq.logs.events import Events
+from recdq.logs.read import Log
+from recdq.matrix.entries import merge_repeats
+from recdq.measures.window import positive_core, score_structure, score_users
+from recdq.progress import step
+from recdq.settings import Settings
+from recdq.store.records import Distribution, Scores
+
+QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+USERS, INTERACTIONS = "users.parquet", "interactions.parquet"
+
+
+@dataclass(frozen=True)
+class Scored:
+    users: pa.Table
+    interactions: pa.Table | None
+    scores: Scores
+
+    def write(self, folder: Path) -> None:
+        pq.write_table(self.users, folder / USERS, use_dictionary=False)
+        if self.interactions is None:
+            (folder / INTERACTIONS).unlink(missing_ok=True)
+        else:
+            # Without Arrow's own schema in the file, the ids read back as plain text.
+            options = {"use_dictionary": ["user", "item"], "store_schema": False}
+            pq.write_table(self.interactions, folder / INTERACTIONS, **options)
+
+
+def score_events(events: Events, settings: Settings) -> Scored:
+    with step("Surprise and Conditional Surprise"):
+        entries = merge_repeats(events)
+        core = positive_core(entries, settings)
+        users = score_users(core)
+    positives = len(entries.positives(settings.positive_threshold))
+    surprise, conditional = users["surprise"], users["conditional_surprise"]
+    varied = min(surprise.std(), conditional.std()) > 1e-9
+    correlation = float(np.corrcoef(surprise, conditional)[0, 1]) if varied else None
+    scores = Scores(
+        users=len(surprise),
+        items=int(np.count_nonzero(np.bincount(core.item))),
+        interactions=len(core),
+        left_out={
+            "repeats": len(events) - len(entries),
+            "not_positive": len(entries) - positives,
+            "below_min_core": positives - len(core),
+        },
+        mean_surprise=surprise.mean(),
+        mean_conditional_surprise=conditional.mean(),
+        slope=correlation and correlation * conditional.std() / surprise.std(),
+        r_squared=correlation and correlation**2,
+        distributions={n: _summarise(users[n]) for n in ("surprise", "conditional_surprise")},
+    )
+    table = pa.table(users | {"user": events.user_ids.take(users["user"])})
+    if "structure" in settings.skip:
+        return Scored(table, None, scores)
+    try:
+        with step("Structure"):
+            structure = score_structure(entries, settings)
+    except TooSmallError as error:
+        return Scored(table, None, scores.model_copy(update={"structure_note": str(error)}))
+    scores.distributions["interaction_rmse_sc"] = _summarise(structure.interaction_rmse_sc)
+    interactions = {
+        "user": pa.DictionaryArray.from_arrays(structure.entries.user, events.user_ids),
+        "item": pa.DictionaryArray.from_arrays(structure.entries.item, events.item_ids),
+        "rmse_sc": structure.interaction_rmse_sc,
+    }
+    return Scored(table, pa.table(interactions), scores.model_copy(update=structure.dataset))
+
+
+def _summarise(values: np.ndarray) -> Distribution:
+    quantiles = dict(zip(map(str, QUANTILES), np.quantile(values, QUANTILES).tolist(), strict=True))
+    return Distribution(count=len(values), mean=values.mean(dtype=float), quantiles=quantiles)
+
+
+def summary_of(log: Log, scored: Scored, settings: Settings) -> dict[str, Any]:
+    """The content of summary.json."""
+    used = settings.model_dump(mode="json", include={"seed", "min_core", "structure"})
+    used["positive_above"] = settings.positive_threshold
+    return log.intake().model_dump() | scored.scores.model_dump() | {"settings": used}

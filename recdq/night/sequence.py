@@ -1,0 +1,91 @@
+"""The stages one after another in this process: a night, or a backfill of many."""
+
+import datetime as dt
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+
+from pydantic import BaseModel
+
+from recdq.benchmark.stages import check_names
+from recdq.errors import ChecksFailedError, InputError
+from recdq.logs.files import to_date, to_day
+from recdq.logs.read import Log, read_log
+from recdq.machine import resolve_device
+from recdq.night import monitoring, retraining
+from recdq.night.run import Run, store_of
+from recdq.progress import each
+from recdq.settings import Settings
+from recdq.store.folder import DamagedError, read_document, write_document
+from recdq.store.records import Night
+
+
+class _Checkpoint(BaseModel):
+    job: str
+    done: dt.date
+
+
+def check_call(settings: Settings) -> None:
+    """Refuse a bad name or a missing GPU before any work, and not after the night is stored."""
+    if settings.device == "cuda":
+        resolve_device(settings.device)
+    if "benchmark" not in settings.skip:
+        check_names(settings)
+
+
+def run_night(settings: Settings, date: dt.date | None, read: Log | None = None) -> Night:
+    """Returns the stored night, a failed one too. Raises if the log could not be read."""
+    check_call(settings)
+    run = Run(monitoring.pull(settings, date, read))
+    try:
+        for monitor in (
+            monitoring.validate,
+            monitoring.score,
+            monitoring.drift,
+            monitoring.publish,
+        ):
+            monitor(settings, run.folder)
+        for arm in each(retraining.split(settings, run.folder), "Training"):
+            retraining.train(settings, run.folder, arm)
+        return retraining.compare(settings, run.folder)
+    except ChecksFailedError:
+        return _stored(settings, run.date)
+    finally:
+        run.clean_up()
+        with suppress(DamagedError, InputError):
+            stored = store_of(settings).night(run.date)
+            if not stored or stored.run != run.folder.name:
+                shutil.rmtree(run.folder, ignore_errors=True)
+
+
+def backfill(settings: Settings, first: dt.date, last: dt.date) -> Iterator[Night]:
+    """Each night as it is stored. The same call after an interruption takes up where it stopped."""
+    if first > last:
+        raise InputError(f"--from {first} is after --to {last}.")
+    if last > settings.today():
+        raise InputError(f"--to {last} is still to come; end on a day that has happened.")
+    check_call(settings)
+    log = read_log(settings, to_day(first) - settings.window_days + 1, to_day(last))
+    if not log.dated:
+        raise InputError(
+            f"{settings.log} has no time column, so it has no nights; name one with --time, "
+            "or use `recdq run` on the whole log."
+        )
+    job = f"{first} {last} {settings.model_dump_json(exclude={'export'})}"
+    path = store_of(settings).folder / "backfill.json"
+    checkpoint = read_document(path, _Checkpoint)
+    done = checkpoint.done if checkpoint and checkpoint.job == job else dt.date.min
+    stored = set(store_of(settings).dates())
+    for date in map(to_date, each(range(to_day(first), to_day(last) + 1), "Nights")):
+        if date > done or date not in stored:
+            with suppress(monitoring.UnreadableNightError):
+                run_night(settings, date, log)
+            write_document(path, _Checkpoint(job=job, done=date))
+        yield _stored(settings, date)
+    path.unlink(missing_ok=True)
+
+
+def _stored(settings: Settings, date: dt.date) -> Night:
+    night = store_of(settings).night(date)
+    assert night is not None
+    return night

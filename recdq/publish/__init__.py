@@ -1,0 +1,1 @@
+"""What leaves the store: metrics, the server and reports."""

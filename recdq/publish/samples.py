@@ -1,0 +1,141 @@
+"""A dataset's stored nights as samples of the catalogue's metrics. What is unknown is left out."""
+
+import datetime as dt
+from collections.abc import Iterator
+from typing import get_args
+
+from recdq.benchmark.summary import ArmSummary
+from recdq.drift.results import Judgement
+from recdq.drift.signals import ALL_SIGNALS
+from recdq.errors import RecdqError
+from recdq.store.folder import DatasetStore
+from recdq.store.records import Evaluation, Night, Scores, Status
+
+Sample = tuple[str, dict[str, str], float | None]  # the name has no `recdq_`
+# Measures stand through a failed or closed night, but not for ever.
+CARRIED_FOR = dt.timedelta(days=14)
+WHOLE_LOG = "all"
+
+
+def samples(store: DatasetStore, as_of: dt.date | None = None) -> Iterator[Sample]:
+    """As things stand, or as they stood on a past night."""
+    damaged: list[str] = []
+    nights: list[Night] = []
+    evaluation = None
+    try:
+        for night in store.nights(as_of + dt.timedelta(1) if as_of else dt.date.max, damaged):
+            enough = nights and nights[0].date - night.date > CARRIED_FOR
+            if enough and any(earlier.succeeded for earlier in nights):
+                break
+            nights.append(night)
+        evaluation = store.evaluation(as_of or dt.date.max)
+    except (RecdqError, OSError) as error:  # one dataset must not take the others down
+        damaged.append(str(error))
+    yield "damaged_records", {}, len(damaged)
+    if not as_of and (failure := store.failure()):
+        yield "run_failed", {"stage": failure.stage}, 1
+    yield from _liveness(nights)
+    if evaluation:
+        yield from _evaluation(evaluation)
+    if not nights:
+        return
+    yield from _latest(nights[0])
+    recent = [night for night in nights if nights[0].date - night.date <= CARRIED_FOR]
+    if scores := next((night.scores for night in recent if night.scores), None):
+        yield from _scores(scores)
+    if drift := next((night.drift for night in recent if night.drift and not night.closed), None):
+        yield from _drift(drift)
+    if benchmarked := next((night for night in recent if night.benchmark), None):
+        yield from _benchmark(benchmarked)
+
+
+def _liveness(nights: list[Night]) -> Iterator[Sample]:
+    """Zeros, not gaps, so that a dataset that never had a night is stale and not invisible."""
+    success = next((at for at, night in enumerate(nights) if night.succeeded), len(nights))
+    missed = [night for night in nights[:success] if not night.closed or night.status == "failed"]
+    yield "night_timestamp_seconds", {}, nights[0].ends_at if nights else 0
+    yield "last_run_timestamp_seconds", {}, nights[0].stored_at if nights else 0
+    yield "last_success_timestamp_seconds", {}, nights[success].stored_at if nights[success:] else 0
+    yield "missed_nights", {}, len(missed)
+
+
+def _latest(night: Night) -> Iterator[Sample]:
+    for status in get_args(Status):
+        yield "night_status", {"status": status}, night.status == status
+    yield "night_closed", {}, night.closed
+    for stage, seconds in night.stage_seconds.items():
+        yield "stage_duration_seconds", {"stage": stage}, seconds
+    yield "checks_failed", {}, sum(not check.passed for check in night.checks)
+    for check in night.checks:
+        yield "check_failed", {"check": check.name}, not check.passed
+    yield "night_rows", {}, night.rows_tonight
+    yield "rows_read", {}, night.intake.rows_read
+    yield "files_skipped", {}, len(night.intake.broken_files)
+    for reason, count in night.intake.dropped.items():
+        yield "rows_dropped", {"reason": reason}, count
+
+
+def _scores(scores: Scores) -> Iterator[Sample]:
+    for name in ("users", "items", "interactions", "rmse_sc", "rmse", "d_sc", "d_spec"):
+        yield name, {}, getattr(scores, name)
+    for name, distribution in scores.distributions.items():
+        for quantile, value in distribution.quantiles.items():
+            yield name, {"quantile": quantile}, value
+        yield f"{name}_count", {}, distribution.count
+        yield f"{name}_sum", {}, distribution.count * distribution.mean
+
+
+def _drift(drift: Judgement) -> Iterator[Sample]:
+    for reading in drift.readings:
+        labels = {"signal": reading.name, "slice": reading.slice or WHOLE_LOG}
+        yield "signal", labels, reading.value
+        for field in ("expected", "low", "high", "strength"):
+            yield f"signal_{field}", labels, getattr(reading, field)
+    for lead in drift.alerts[:1]:
+        labels = {"signal": lead.signal, "slice": lead.slice or WHOLE_LOG, "cause": lead.cause}
+        yield "drift_strength", labels | {"family": ALL_SIGNALS[lead.signal].family}, drift.strength
+    yield "drift_streak_nights", {}, drift.streak
+    if normal := drift.new_normal:
+        end = dt.datetime.combine(normal.until + dt.timedelta(1), dt.time(), dt.UTC)
+        yield "new_normal_timestamp_seconds", {"by": normal.by}, end.timestamp()
+
+
+def _benchmark(night: Night) -> Iterator[Sample]:
+    assert night.benchmark is not None
+    yield "benchmark_timestamp_seconds", {}, night.ends_at
+    yield "benchmark_test_users", {}, night.benchmark.test_users
+    for arm in night.benchmark.arms:
+        labels = _arm_labels(arm)
+        yield "benchmark_failed", labels, arm.error is not None
+        yield "benchmark_data_share", labels, arm.data_share
+        yield "benchmark_fit_seconds", labels, arm.fit_seconds
+        for metric, value in arm.metrics.items():
+            yield "benchmark_accuracy", labels | {"metric": metric}, value
+        for bound, rpa in (("estimate", arm.rpa), ("low", arm.rpa_low), ("high", arm.rpa_high)):
+            yield "benchmark_rpa_percent", labels | {"bound": bound}, rpa
+        if arm.verdict:
+            yield "benchmark_verdict", labels | {"verdict": arm.verdict}, 1
+        if arm.recipe == "vanilla":
+            yield from _deciles("benchmark", {"model": arm.model}, arm.ndcg_by_decile)
+    for reading in night.accuracy.readings if night.accuracy else ():
+        yield "benchmark_accuracy_drop", {"model": str(reading.slice)}, reading.strength
+
+
+def _arm_labels(arm: ArmSummary) -> dict[str, str]:
+    """What is chosen afresh each night stays out of labels, or each night would start a series."""
+    model = "chosen" if arm.recipe == "routed" else arm.model
+    share = "chosen" if arm.recipe == "coherent" else f"{arm.share:g}"
+    return {"model": model, "recipe": arm.recipe, "share": share}
+
+
+def _evaluation(evaluation: Evaluation) -> Iterator[Sample]:
+    yield "evaluation_timestamp_seconds", {}, evaluation.stored_at
+    yield "evaluation_users_without_list", {}, evaluation.summary.users_without_list
+    for metric, value in evaluation.summary.metrics.items():
+        yield "evaluation_accuracy", {"metric": metric}, value
+    yield from _deciles("evaluation", {}, evaluation.summary.ndcg_by_decile)
+
+
+def _deciles(prefix: str, labels: dict[str, str], values: list[float | None]) -> Iterator[Sample]:
+    for decile, value in enumerate(values, start=1):
+        yield f"{prefix}_decile_ndcg", labels | {"decile": f"{decile:02}"}, value

@@ -1,0 +1,90 @@
+"""The JSON documents of a store."""
+
+import datetime as dt
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from recdq.benchmark.summary import BenchmarkSummary, EvaluationSummary
+from recdq.drift.results import Judgement
+from recdq.logs.intake import Check, Intake
+
+FORMAT_VERSION = 1
+Status = Literal["ok", "drift", "warming_up", "too_small", "no_data", "failed"]
+
+
+class Distribution(BaseModel):
+    count: int
+    mean: float
+    quantiles: dict[str, float]
+
+
+class Scores(BaseModel):
+    """The window's measures. The first three counts are the positive matrix's."""
+
+    users: int
+    items: int
+    interactions: int
+    left_out: dict[str, int]  # sound rows that are not entries of the positive matrix, by reason
+    mean_surprise: float
+    mean_conditional_surprise: float
+    slope: float | None  # of CS on S
+    r_squared: float | None
+    rmse: float | None = None
+    rmse_sc: float | None = None
+    rmse_sc_error: float | None = None  # the standard error between perturbations
+    d_sc: float | None = None
+    d_spec: float | None = None
+    structure_note: str | None = None  # why those five are missing
+    distributions: dict[str, Distribution]
+
+
+class Night(BaseModel):
+    format_version: int = FORMAT_VERSION
+    recdq_version: str
+    dataset: str
+    date: dt.date
+    run: str  # the folder of its tables
+    settings: dict[str, Any]
+    seed: int
+    basis: str  # nights are only compared when this is the same
+    whole_log: bool
+    closed: bool
+    ends_at: float  # Unix time at which the day ends
+    stored_at: float | None = None
+    status: Status | None = None  # None only while the run is under way
+    reason: str | None = None
+    intake: Intake
+    rows_tonight: int
+    checks: list[Check] = []
+    scores: Scores | None = None
+    drift: Judgement | None = None
+    benchmark: BenchmarkSummary | None = None
+    benchmark_note: str | None = None  # why there is none, unless it was skipped
+    accuracy: Judgement | None = None  # of each vanilla model against its own recent nights
+    stage_seconds: dict[str, float] = {}
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether there was data and it was sound."""
+        return self.status not in ("failed", "no_data")
+
+
+class Failure(BaseModel):
+    """A run that stopped on an error, until a night of that date or a later one is stored."""
+
+    date: dt.date
+    stage: str
+    message: str
+    at: float
+
+
+class Tuning(BaseModel):
+    date: dt.date
+    params: dict[str, dict[str, Any]]  # by arm
+
+
+class Evaluation(BaseModel):
+    date: dt.date
+    stored_at: float
+    summary: EvaluationSummary
