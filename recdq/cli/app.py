@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from recdq.cli import baselines, exporting, measuring, nights, starting
+from recdq.cli import analyses, baselines, exporting, measuring, nights, starting
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -46,5 +46,7 @@ for command in (
     measuring.benchmark,
     measuring.tune,
     measuring.evaluate,
+    analyses.analyze,
 ):
     app.command()(command)
+app.add_typer(analyses.study, name="study")

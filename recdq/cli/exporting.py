@@ -18,11 +18,13 @@ def serve(
         str, typer.Option(envvar="RECDQ_HOST", help="The address to listen on.")
     ] = "127.0.0.1",
 ) -> None:
-    """Serve /metrics and /healthz from the store."""
+    """Serve /metrics, /healthz and, on loopback only, the reports."""
     from recdq.publish.server import Server
 
     with Server(given.store(), host, port) as server, suppress(KeyboardInterrupt):
         print(f"Serving http://{host}:{server.server_port}/metrics", file=sys.stderr)
+        if server.is_private:
+            print(f"Reports are at http://{host}:{server.server_port}/", file=sys.stderr)
         server.serve_forever()
 
 

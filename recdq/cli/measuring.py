@@ -44,8 +44,9 @@ def benchmark(
     import pyarrow.parquet as pq
 
     from recdq.logs.rows import to_events
-    from recdq.night.retraining import BENCHMARK, MODELS, benchmark_events
+    from recdq.night.retraining import MODELS, benchmark_events
     from recdq.night.sequence import check_call
+    from recdq.store.folder import BENCHMARK
 
     check_call(given.settings)
     log = given.log(date)
@@ -93,10 +94,12 @@ def evaluate(
     evaluation, path = evaluate_lists(given.settings, lists, date, days)
     summary = evaluation.summary
     if as_json:
-        show.print_json(summary.model_dump(mode="json"))
+        show.print_json(summary.model_dump() | evaluation.model_dump(include={"reproduction"}))
         return
     show.say(f"{summary.users:,} active users, {summary.users_without_list:,} of them with no list")
     show.say("  " + ", ".join(f"{name} {value:.4f}" for name, value in summary.metrics.items()))
     deciles = " ".join("-" if ndcg is None else f"{ndcg:.3f}" for ndcg in summary.ndcg_by_decile)
     show.say(f"  NDCG@10 from the most to the least coherent decile: {deciles}")
+    if evaluation.reproduction:
+        show.reproduction(evaluation.reproduction)
     show.say(f"\nThe table is {path}")

@@ -36,6 +36,7 @@ def run(
         show.print_json(night.model_dump(mode="json") | _entry(night) | {"folder": folder})
     else:
         show.night(night, folder)
+        show.report(folder)
     if night.status == "failed":
         raise ChecksFailedError(str(night.reason))
     if fail_on_drift and night.status == "drift":

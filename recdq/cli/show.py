@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from recdq.analysis.summary import Reproduction
     from recdq.benchmark.summary import ArmSummary, BenchmarkSummary
     from recdq.logs.intake import Intake
     from recdq.store.records import Night, Scores
@@ -91,6 +92,24 @@ def _arm(arm: "ArmSummary") -> tuple[str, ...]:
     return (arm.model, arm.recipe, data, ndcg, change, arm.verdict or "", fit)
 
 
+def reproduction(found: "Reproduction") -> None:
+    from recdq.publish.report.wording import NAMES, ranged
+
+    if found.problem:
+        say(f"  No coherence reproduction. {found.problem}")
+    for name, listed in found.listed.items():
+        r = ranged(found.correlations.get(name), ".2f")
+        means = f"{listed.mean:.2f} in lists, {found.own[name].mean:.2f} in histories"
+        say(f"  {NAMES[name]}: {means}; correlation {r}")
+
+
+def report(folder: Path) -> None:
+    from recdq.store.folder import REPORT
+
+    if (folder / REPORT).exists():
+        say(f"The report is {folder / REPORT}")
+
+
 def night(stored: "Night", folder: Path) -> None:
     scope = "whole log" if stored.whole_log else f"{stored.settings['window_days']}-day window"
     say(f"{stored.dataset} {stored.date} ({scope}): {stored.status}")
@@ -119,7 +138,7 @@ def night(stored: "Night", folder: Path) -> None:
 def _suspects(folder: Path) -> None:
     import pyarrow.parquet as pq
 
-    from recdq.night.monitoring import SUSPECTS
+    from recdq.store.folder import SUSPECTS
 
     rows = pq.read_table(folder / SUSPECTS).to_pylist()
     for kind in ("user", "item"):

@@ -32,6 +32,7 @@ def demo(
     )
     show.say(f"Caught: {last.reason}" if last.status == "drift" else "It was not caught.")
     show.say(f"\nServe it to Prometheus: recdq serve --store {shlex.quote(str(settings.store))}")
+    show.report(store_of(settings).run_folder(last))
 
 
 @with_options(*READING, "store", "slices")

@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from recdq.analysis.reproduction import reproduce_given
 from recdq.benchmark.evaluate import evaluate
 from recdq.errors import InputError
 from recdq.logs.files import to_day
@@ -33,8 +34,10 @@ def evaluate_lists(
         )
     events = to_events(require_sound(log.window(*span), settings).rows)
     followed = events.day >= first if events.day is not None else events.user < 0
-    rows, summary = evaluate(table, events.take(~followed), events.take(followed), settings)
+    history = events.take(~followed)
+    rows, summary = evaluate(table, history, events.take(followed), settings)
     evaluation = Evaluation(date=date, stored_at=time.time(), summary=summary)
+    evaluation.reproduction = reproduce_given(table, history, settings)
     path = store_of(settings).save(evaluation).with_suffix(".parquet")
     pq.write_table(rows, path)
     send(settings.store, settings.export)

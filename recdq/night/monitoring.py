@@ -23,13 +23,12 @@ from recdq.logs.intake import Check
 from recdq.logs.read import Log, read_window
 from recdq.logs.rows import to_events
 from recdq.night.run import Run, reporting_failure, stage, store_of
-from recdq.night.scoring import USERS, score_events
+from recdq.night.scoring import score_events
 from recdq.progress import step
-from recdq.publish.export import send
 from recdq.settings import Settings
+from recdq.store.folder import SUSPECTS, USERS
 from recdq.store.records import Night
 
-SUSPECTS = "suspects.parquet"
 _VERSION = version("recdq")
 
 
@@ -58,6 +57,8 @@ def pull(settings: Settings, date: dt.date | None, read: Log | None = None) -> P
         run.work.mkdir(parents=True)
         run.save_log(log)
         run.save_draft(night)
+        if read is not None:
+            run.forgo_report()
     run.note_seconds("pull", time.perf_counter() - start)
     return run.folder
 
@@ -136,7 +137,7 @@ def publish(settings: Settings, folder: Path) -> None:
             run.draft(), stored_at=time.time(), stage_seconds=run.stage_seconds()
         )
         store_of(settings).publish(night)
-        send(settings.store, settings.export)
+        run.announce(night, settings)
 
 
 def judge(

@@ -7,6 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from recdq.analysis.explain import explain_benchmark
 from recdq.benchmark import stages
 from recdq.benchmark.summary import BenchmarkSummary
 from recdq.drift.results import Reading
@@ -19,11 +20,11 @@ from recdq.logs.rows import to_events
 from recdq.night.monitoring import judge
 from recdq.night.run import Run, reporting_failure, stage, store_of
 from recdq.progress import each, step
-from recdq.publish.export import send
 from recdq.settings import Settings
+from recdq.store.folder import BENCHMARK
 from recdq.store.records import Night, Tuning
 
-BENCHMARK, MODELS = "benchmark.parquet", "models"
+MODELS = "models"
 
 
 def split(settings: Settings, folder: Path) -> list[str]:
@@ -59,11 +60,12 @@ def compare(settings: Settings, folder: Path) -> Night:
                 if arm.recipe == "vanilla" and (ndcg := arm.metrics.get("ndcg@10")) is not None
             ]
             night.accuracy = judge(settings, night, readings, lambda earlier: earlier.accuracy)
+            night.explanation = explain_benchmark(settings, _scratch(run))
             store.drop_old_models(settings.benchmark.keep_models)
         if night.benchmark or night.benchmark_note:
             night.stage_seconds = run.stage_seconds()
             store.amend(night)
-            send(settings.store, settings.export)
+            run.announce(night, settings)
         run.clean_up()
     return night
 

@@ -6,7 +6,8 @@ import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,11 +18,13 @@ from recdq.errors import ChecksFailedError, InputError, RecdqError
 from recdq.logs.files import LogFile
 from recdq.logs.read import Log, Problem
 from recdq.publish.export import send
+from recdq.publish.report.shelf import write_night_report
 from recdq.settings import Settings
-from recdq.store.folder import DatasetStore
+from recdq.store.folder import DamagedError, DatasetStore
 from recdq.store.records import Failure, Night
 
 logger = logging.getLogger(__name__)
+_will_retry = ContextVar("will_retry", default=False)
 
 
 class _LogFacts(BaseModel):
@@ -80,8 +83,32 @@ class Run:
             seconds[file.name.split(".")[1]] += float(file.read_text() or 0)
         return dict(seconds)
 
+    def forgo_report(self) -> None:
+        """It would slow a backfill, and `recdq serve` draws any night's on request."""
+        (self.work / "no-report").touch()
+
+    def announce(self, night: Night, settings: Settings) -> None:
+        """Send a stored night's metrics, which are the more urgent, and then write its report."""
+        try:
+            send(settings.store, settings.export)
+        finally:
+            if not (self.work / "no-report").exists():
+                write_night_report(store_of(settings), night)
+
     def clean_up(self) -> None:
         shutil.rmtree(self.work, ignore_errors=True)
+
+    def stored(self, settings: Settings) -> Night | None:
+        """Its night, if it was published and has not been replaced."""
+        night = store_of(settings).night(self.date)
+        return night if night and night.run == self.folder.name else None
+
+    def end(self, settings: Settings) -> None:
+        """Leave only the tables of a stored night."""
+        self.clean_up()
+        with suppress(DamagedError, InputError):
+            if not self.stored(settings):
+                shutil.rmtree(self.folder, ignore_errors=True)
 
 
 def store_of(settings: Settings) -> DatasetStore:
@@ -117,14 +144,27 @@ def reporting_failure(name: str, settings: Settings, date: dt.date | None) -> It
         store = store_of(settings)
         # A mistyped call is no outage, and must not make up a dataset that then looks dead.
         mistyped = isinstance(error, InputError) and (date is None or date in store.dates())
-        if store.exists() and not mistyped:
+        may_pass = _will_retry.get() and not isinstance(error, InputError)
+        if store.exists() and not mistyped and not may_pass:
             message = str(error) if isinstance(error, RecdqError) else repr(error)
-            failure = Failure(
-                date=date or settings.today(), stage=name, message=message, at=time.time()
-            )
-            try:
-                store.record_failure(failure)
-                send(settings.store, settings.export)
-            except (OSError, RecdqError) as second:
-                logger.warning("The failure could not be reported: %s", second)
+            report_failure(name, settings, date or settings.today(), message)
         raise
+
+
+def report_failure(name: str, settings: Settings, date: dt.date, message: str) -> None:
+    failure = Failure(date=date, stage=name, message=message, at=time.time())
+    try:
+        store_of(settings).record_failure(failure)
+        send(settings.store, settings.export)
+    except (OSError, RecdqError) as second:
+        logger.warning("The failure could not be reported: %s", second)
+
+
+@contextmanager
+def retrying(again: bool) -> Iterator[None]:
+    """An outage is not reported while a scheduler has another try to make."""
+    token = _will_retry.set(again)
+    try:
+        yield
+    finally:
+        _will_retry.reset(token)

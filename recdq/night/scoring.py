@@ -15,10 +15,10 @@ from recdq.matrix.entries import merge_repeats
 from recdq.measures.window import positive_core, score_structure, score_users
 from recdq.progress import step
 from recdq.settings import Settings
+from recdq.store.folder import INTERACTIONS, USERS
 from recdq.store.records import Distribution, Scores
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
-USERS, INTERACTIONS = "users.parquet", "interactions.parquet"
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The stages one after another in this process: a night, or a backfill of many."""
 
 import datetime as dt
-import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -15,8 +14,9 @@ from recdq.machine import resolve_device
 from recdq.night import monitoring, retraining
 from recdq.night.run import Run, store_of
 from recdq.progress import each
+from recdq.publish.report.shelf import write_night_report
 from recdq.settings import Settings
-from recdq.store.folder import DamagedError, read_document, write_document
+from recdq.store.folder import read_document, write_document
 from recdq.store.records import Night
 
 
@@ -51,11 +51,7 @@ def run_night(settings: Settings, date: dt.date | None, read: Log | None = None)
     except ChecksFailedError:
         return _stored(settings, run.date)
     finally:
-        run.clean_up()
-        with suppress(DamagedError, InputError):
-            stored = store_of(settings).night(run.date)
-            if not stored or stored.run != run.folder.name:
-                shutil.rmtree(run.folder, ignore_errors=True)
+        run.end(settings)
 
 
 def backfill(settings: Settings, first: dt.date, last: dt.date) -> Iterator[Night]:
@@ -82,6 +78,7 @@ def backfill(settings: Settings, first: dt.date, last: dt.date) -> Iterator[Nigh
                 run_night(settings, date, log)
             write_document(path, _Checkpoint(job=job, done=date))
         yield _stored(settings, date)
+    write_night_report(store_of(settings), _stored(settings, last))
     path.unlink(missing_ok=True)
 
 

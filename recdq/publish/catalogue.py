@@ -83,10 +83,23 @@ _METRICS = {
         "How far a vanilla model's NDCG@10 is below its recent nights: 1 is the band's edge.",
         ("model",),
     ),
+    "benchmark_effect": Metric(
+        "Change in a vanilla model's Recall@20 for one standard deviation more of a user's "
+        "variable: the estimate, and its low and high bound.",
+        ("model", "variable", "bound"),
+    ),
+    "benchmark_reproduction": Metric(
+        "Correlation of a measure between a vanilla model's lists and their users' histories.",
+        ("model", "measure"),
+    ),
     # How good is the user's own recommender?
     "evaluation_timestamp_seconds": Metric("When `recdq evaluate` last stored a result."),
     "evaluation_accuracy": Metric("Accuracy of the production lists.", ("metric",)),
     "evaluation_decile_ndcg": Metric("NDCG@10 of the production lists by CS decile.", ("decile",)),
+    "evaluation_reproduction": Metric(
+        "Correlation of a measure between the production lists and their users' histories.",
+        ("measure",),
+    ),
     "evaluation_users_without_list": Metric("Active users for whom there was no list."),
 }
 METRICS = {f"recdq_{name}": metric for name, metric in _METRICS.items()}

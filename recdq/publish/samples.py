@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Iterator
 from typing import get_args
 
+from recdq.analysis.summary import Explanation, Reproduction
 from recdq.benchmark.summary import ArmSummary
 from recdq.drift.results import Judgement
 from recdq.drift.signals import ALL_SIGNALS
@@ -119,6 +120,24 @@ def _benchmark(night: Night) -> Iterator[Sample]:
             yield from _deciles("benchmark", {"model": arm.model}, arm.ndcg_by_decile)
     for reading in night.accuracy.readings if night.accuracy else ():
         yield "benchmark_accuracy_drop", {"model": str(reading.slice)}, reading.strength
+    if night.explanation:
+        yield from _explanation(night.explanation)
+
+
+def _explanation(explanation: Explanation) -> Iterator[Sample]:
+    for regression in explanation.regressions:
+        for variable, effect in regression.effects.items():
+            labels = {"model": regression.model, "variable": variable}
+            bounds = {"estimate": effect.value, "low": effect.low, "high": effect.high}
+            for bound, value in bounds.items():
+                yield "benchmark_effect", labels | {"bound": bound}, value
+    for found in explanation.reproductions:
+        yield from _reproduction("benchmark", {"model": found.model}, found)
+
+
+def _reproduction(prefix: str, labels: dict[str, str], found: Reproduction) -> Iterator[Sample]:
+    for measure, correlation in found.correlations.items():
+        yield f"{prefix}_reproduction", labels | {"measure": measure}, correlation.value
 
 
 def _arm_labels(arm: ArmSummary) -> dict[str, str]:
@@ -134,6 +153,8 @@ def _evaluation(evaluation: Evaluation) -> Iterator[Sample]:
     for metric, value in evaluation.summary.metrics.items():
         yield "evaluation_accuracy", {"metric": metric}, value
     yield from _deciles("evaluation", {}, evaluation.summary.ndcg_by_decile)
+    if evaluation.reproduction:
+        yield from _reproduction("evaluation", {}, evaluation.reproduction)
 
 
 def _deciles(prefix: str, labels: dict[str, str], values: list[float | None]) -> Iterator[Sample]:

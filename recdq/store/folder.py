@@ -24,6 +24,9 @@ from recdq.store.records import FORMAT_VERSION, Evaluation, Failure, Night, Tuni
 
 Document = TypeVar("Document", bound=BaseModel)
 ABANDONED_AFTER_SECONDS = 2 * 86_400
+# The files of a run's folder.
+USERS, INTERACTIONS = "users.parquet", "interactions.parquet"
+SUSPECTS, BENCHMARK, REPORT = "suspects.parquet", "benchmark.parquet", "report.html"
 
 
 class DamagedError(RecdqError):

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from recdq.analysis.summary import Explanation, Reproduction
 from recdq.benchmark.summary import BenchmarkSummary, EvaluationSummary
 from recdq.drift.results import Judgement
 from recdq.logs.intake import Check, Intake
@@ -62,6 +63,7 @@ class Night(BaseModel):
     benchmark: BenchmarkSummary | None = None
     benchmark_note: str | None = None  # why there is none, unless it was skipped
     accuracy: Judgement | None = None  # of each vanilla model against its own recent nights
+    explanation: Explanation | None = None  # of the vanilla models' results
     stage_seconds: dict[str, float] = {}
 
     @property
@@ -88,3 +90,4 @@ class Evaluation(BaseModel):
     date: dt.date
     stored_at: float
     summary: EvaluationSummary
+    reproduction: Reproduction | None = None

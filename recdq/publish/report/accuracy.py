@@ -1,0 +1,87 @@
+"""The sections on a night's benchmark."""
+
+import pyarrow.parquet as pq
+
+from recdq.analysis.summary import Interval
+from recdq.benchmark.metrics import HEADLINE
+from recdq.benchmark.summary import ArmSummary, BenchmarkSummary
+from recdq.publish.report import charts
+from recdq.publish.report.page import Chart, Section, Table
+from recdq.publish.report.wording import DECILE_AXIS, counted, number, ranged
+from recdq.store.folder import BENCHMARK, DatasetStore
+from recdq.store.records import Night
+
+TITLE = "Accuracy by difficulty"
+
+
+def benchmark_findings(night: Night) -> list[str]:
+    judged = [arm for arm in night.benchmark.arms if arm.verdict] if night.benchmark else []
+    if better := [f"{arm.model} with {_recipe(arm)}" for arm in judged if arm.verdict == "better"]:
+        return [f"Trained another way, these beat all the data: {'; '.join(better)}."]
+    tried = counted(len(judged), "other way")
+    return [f"Of {tried} to train, none was shown to beat all the data."] if judged else []
+
+
+def benchmark_sections(store: DatasetStore, night: Night) -> list[Section]:
+    if not night.benchmark:
+        why = night.benchmark_note or "No models have been trained for this night."
+        return [Section(TITLE, [why])] if night.scores else []
+    summary = night.benchmark
+    text = [f"{summary.split} There are {summary.test_users:,} test users.", *summary.notes]
+    path, series, lengths = store.run_folder(night) / BENCHMARK, dict[str, list](), {}
+    for row in pq.ParquetFile(path).read().to_pylist() if path.exists() else ():
+        if (row["recipe"], row["metric"]) == ("vanilla", HEADLINE) and row["segment"] != "all":
+            decile = int(row["segment"].removeprefix("decile-"))
+            series.setdefault(row["model"], []).append((decile, Interval.model_validate(row)))
+            lengths[decile] = Interval(value=row["mean_items"])
+    drawn = []
+    if series:
+        svg = charts.curves(series, DECILE_AXIS, "NDCG@10 (0 to 1)", range(1, 11))
+        note = f"Bands are {summary.confidence:.0%} intervals."
+        drawn.append(Chart("Vanilla models' NDCG@10 by decile", svg, note))
+        by_decile = {"users": list(lengths.items())}
+        svg = charts.curves(by_decile, DECILE_AXIS, "Mean items in a history", range(1, 11))
+        drawn.append(Chart("History length by decile", svg, "Read the two charts together."))
+    return [Section(TITLE, text, drawn), _recipes_section(summary)]
+
+
+def _recipes_section(summary: BenchmarkSummary) -> Section:
+    by_model: dict[str, dict[str, Interval]] = {}
+    for arm in summary.arms:
+        if rpa := _rpa(arm):
+            by_model.setdefault(arm.model, {})[_recipe(arm)] = rpa
+    drawn = [
+        Chart(f"{model} against its vanilla", charts.intervals(rows, "RPA in NDCG@10 (%)"))
+        for model, rows in by_model.items()
+    ]
+    rows = [
+        (
+            arm.model,
+            _recipe(arm),
+            arm.verdict or "",
+            ranged(_rpa(arm), "+.0f"),
+            number(arm.metrics.get(HEADLINE), ".4f"),
+            number(arm.data_share, ".0%"),
+        )
+        for arm in summary.arms
+        if not arm.error
+    ]
+    header = ("Model", "Recipe", "Verdict", "RPA (%)", "NDCG@10, all users", "Data used")
+    text = [
+        f"Bars are {summary.confidence:.0%} intervals, widened for the number of recipes, and a "
+        f"hollow dot's includes zero. Level means within {summary.margin:g}% of vanilla.",
+        *(f"{a.model} with {_recipe(a)} failed. {a.error}" for a in summary.arms if a.error),
+    ]
+    if any(arm.recipe == "coherent" for arm in summary.arms):
+        text[0] += (
+            " The coherent recipe trains on the most coherent users, and is judged on decile 1."
+        )
+    return Section("Recipes against vanilla", text, drawn, [Table("Every model", header, rows)])
+
+
+def _recipe(arm: ArmSummary) -> str:
+    return arm.recipe if arm.share == 1 else f"{arm.recipe} {arm.share:.0%}"
+
+
+def _rpa(arm: ArmSummary) -> Interval | None:
+    return None if arm.rpa is None else Interval(value=arm.rpa, low=arm.rpa_low, high=arm.rpa_high)
