@@ -1,0 +1,164 @@
+"""Is the pipeline alive, is the data sound, and has it changed?"""
+
+from grafana_foundation_sdk.models.common import BigValueColorMode, BigValueTextMode
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from recdq.publish.dashboards.layout import lay_out, variable
+from recdq.publish.dashboards.panels import Colours, Panel, chart, coloured, figure
+from recdq.publish.dashboards.queries import age, labelled, or_zero, series
+
+STATUS_COLOURS = {
+    "ok": "green",
+    "drift": "orange",
+    "warming_up": "blue",
+    "too_small": "yellow",
+    "closed": "blue",
+    "no_data": "purple",
+    "failed": "red",
+    "stale": "red",
+}
+STALE_AFTER_HOURS = 12  # as in RecdqStale
+TROUBLE: Colours = {None: "text", 0: "green", 1: "orange", 2: "red"}
+
+
+def dashboard() -> Dashboard:
+    rows = {"Now": _now(), "Drift": _drift(), "Pipeline": _pipeline()}
+    choices = [variable("signal", "signal", "history_match"), variable("slice", "signal", "all")]
+    return lay_out("health", "health and drift", rows, choices)
+
+
+def _status() -> dict[str, str]:
+    """A night that is overdue overrides the last one's status, so a dead pipeline is not green."""
+    due = series("next_night_timestamp_seconds", pick="min")
+    stale = labelled(f"group(time() - {due} > {STALE_AFTER_HOURS} * 3600)", "status", "stale")
+    closed = f"{series('night_closed')} == 1 and {series('missed_nights')} == 0"
+    latest = f"{series('night_status', 'status')} == 1"
+    return {
+        "{{status}}": f"{stale} or on () {labelled(closed, 'status', 'closed')} or on () {latest}"
+    }
+
+
+def _now() -> list[Panel]:
+    status = figure(
+        "Status",
+        "The latest night's status; `stale` when a night is over 12 hours late, and `closed` on a "
+        "closed day. Only `ok` means that the night was judged and found normal.",
+        _status(),
+        colours={None: "red"},
+    )
+    status.text_mode(BigValueTextMode.NAME).color_mode(BigValueColorMode.BACKGROUND)
+    return [
+        coloured(status.no_value("no metrics"), STATUS_COLOURS),
+        figure(
+            "Since the last sound night",
+            "Time since a night with sound data was stored. About a day at most, unless days are "
+            "closed.",
+            {"age": age("last_success_timestamp_seconds")},
+            "s",
+            {None: "red", 0: "green", 36 * 3600: "orange"},
+        ).no_value("never"),
+        figure(
+            "Missed nights",
+            "Open days in a row that had no data or failed their checks. The second pages.",
+            {"nights": series("missed_nights")},
+            colours=TROUBLE,
+        ),
+        figure(
+            "Drifting nights",
+            "Drifting nights in a row. The second pages.",
+            {"nights": series("drift_streak_nights")},
+            colours=TROUBLE,
+        ),
+        figure(
+            "Failed run",
+            "The stage in which a run stopped on an error, until that night or a later is stored.",
+            {"{{stage}}": or_zero(series("run_failed", "stage"), "stage", "none")},
+            colours=TROUBLE,
+        ),
+        figure(
+            "Damaged records",
+            "Recent records in the store that cannot be read. `recdq history` names the nights.",
+            {"records": series("damaged_records")},
+            colours=TROUBLE,
+        ),
+        figure(
+            "Likely cause of drift",
+            "What the leading signal points to, and the night's strongest departure: 1 is the "
+            "band's edge and 2 pages. The night's suspects.parquet lists users and items.",
+            {"{{cause}}": or_zero(series("drift_strength", "cause"), "cause", "no drift alert")},
+            "none",
+            {**TROUBLE, 0: "text"},
+            width=24,
+        ),
+    ]
+
+
+def _drift() -> list[Panel]:
+    chosen = 'signal="$signal", slice="$slice"'
+    limits = (labelled(series(f"signal_{s}", where=chosen), "limit", s) for s in ("low", "high"))
+    band = chart(
+        "$signal in $slice",
+        "The chosen signal, its forecast from its own recent nights, and the limits past which it "
+        "drifts. A side that is no incident has no limit, and a signal that is warming up has "
+        "no forecast.",
+        {
+            "value": series("signal", where=chosen),
+            "expected": series("signal_expected", where=chosen),
+            "{{limit}} limit": " or ".join(limits),
+        },
+    )
+    statuses = chart("Status by night", "Each night's status, as in the Status panel.", _status())
+    return [
+        chart(
+            "Strength of each signal in $slice",
+            "How far each signal is from its forecast. Above 1 the night drifts, and from 2 it "
+            "pages at once.",
+            {"{{signal}}": series("signal_strength", "signal", 'slice="$slice"')},
+            lines={1: "orange", 2: "red"},
+        ).axis_soft_max(2),
+        coloured(
+            band, {"value": "blue", "expected": "text", "low limit": "red", "high limit": "red"}
+        ),
+        chart(
+            "Strongest signal in each slice",
+            "Shows whether drift is everywhere or in one slice; `all` is the whole log.",
+            {"{{slice}}": series("signal_strength", "slice")},
+            lines={1: "orange", 2: "red"},
+        ).axis_soft_max(2),
+        coloured(statuses.fill_opacity(70).line_width(0).min(0).max(1).decimals(0), STATUS_COLOURS),
+    ]
+
+
+def _pipeline() -> list[Panel]:
+    return [
+        chart(
+            "Rows of the night",
+            "Rows whose time falls on the night itself, usable or not.",
+            {"rows": series("night_rows")},
+            "short",
+        ).min(0),
+        chart(
+            "Rows dropped from the window",
+            "The share of the window's rows that could not be used, by reason. Rows with no user "
+            "are usual where guests can shop.",
+            {
+                "{{reason}}": f"{series('rows_dropped', 'reason')} / on () group_left () "
+                f"clamp_min({series('rows_read')}, 1)"
+            },
+            "percentunit",
+        ),
+        chart(
+            "Failed checks",
+            "1 for each check that the night failed. A failed night is not scored or benchmarked.",
+            {"{{check}}": series("check_failed", "check")},
+        )
+        .min(0)
+        .max(1)
+        .decimals(0),
+        chart(
+            "Time in each stage",
+            "Seconds that the night spent in each stage; `train` is the sum over the arms.",
+            {"{{stage}}": series("stage_duration_seconds", "stage")},
+            "s",
+        ),
+    ]
