@@ -34,12 +34,21 @@ def export(
     openmetrics: Annotated[
         Path | None, typer.Option(help="Write every past night here, for promtool to import.")
     ] = None,
+    rules_and_dashboards: Annotated[
+        Path | None,
+        typer.Option(help="Copy the alert rules and Grafana's files here.", metavar="DIR"),
+    ] = None,
 ) -> None:
-    """Print the metrics, or send them to a textfile or a Pushgateway."""
+    """Print the metrics or send them on, or copy out the alert rules and dashboards."""
     from recdq.publish.export import past_nights, scrape, send
+    from recdq.publish.shipped import copy_monitoring
     from recdq.settings import load_datasets
     from recdq.store.folder import write_whole
 
+    if rules_and_dashboards:
+        print(*copy_monitoring(rules_and_dashboards), sep="\n")
+        if not (openmetrics or given.options["textfile"] or given.options["pushgateway"]):
+            return  # this much needs no store
     datasets = given.datasets()
     targets = {settings.export for settings in load_datasets(**given.options | {"dataset": None})}
     if openmetrics:

@@ -18,6 +18,9 @@ _METRICS = {
     "night_status": Metric("1 for the latest night's status and 0 for the others.", ("status",)),
     "night_closed": Metric("1 if the latest night is on the calendar of closed days."),
     "night_timestamp_seconds": Metric("When the latest night's day ended, or 0 with no night."),
+    "next_night_timestamp_seconds": Metric(
+        "When the next open day ends, after which its night is due, or 0 with no night."
+    ),
     "last_run_timestamp_seconds": Metric("When the latest night was stored, or 0 with no night."),
     "last_success_timestamp_seconds": Metric(
         "When the latest night with sound data was stored, or 0 if there is none."
@@ -27,8 +30,8 @@ _METRICS = {
     "damaged_records": Metric("Recent records in the store that cannot be read."),
     "stage_duration_seconds": Metric("Time that the latest night spent in a stage.", ("stage",)),
     # Is the data sound?
-    "checks_failed": Metric("Checks that the latest night failed."),
-    "check_failed": Metric("1 if the latest night failed this check, else 0.", ("check",)),
+    "checks_failed": Metric("Checks that the latest night failed, empty closed days aside."),
+    "check_failed": Metric("1 if that night failed this check, else 0.", ("check",)),
     "night_rows": Metric("Rows of the latest night itself."),
     "rows_read": Metric("Rows in the latest night's window."),
     "rows_dropped": Metric("Rows of the window that could not be used.", ("reason",)),
@@ -46,10 +49,14 @@ _METRICS = {
     ),
     "rmse_sc": Metric("The window's RMSE_SC: how much a perturbation harms its reconstruction."),
     "rmse": Metric("The reconstruction's error in the perturbed cells, in rating units."),
-    "d_sc": Metric("Mean shift of the singular values under perturbation."),
-    "d_spec": Metric("Mean relative shift of the singular values under perturbation."),
+    # promtool takes a lone `d` in a name for the unit "days".
+    "dsc": Metric("d_SC: the mean shift of the singular values under perturbation."),
+    "dspec": Metric("d_spec: the mean relative shift of the singular values under perturbation."),
     # Has it changed?
-    "signal": Metric("A drift signal on the latest measured night.", _SIGNAL),
+    "signal": Metric(
+        "A drift signal on the latest measured night; in a slice, only history match and volume.",
+        _SIGNAL,
+    ),
     "signal_expected": Metric("The signal's forecast from its own recent nights.", _SIGNAL),
     "signal_low": Metric("The signal drifts below this.", _SIGNAL),
     "signal_high": Metric("The signal drifts above this.", _SIGNAL),
@@ -62,7 +69,7 @@ _METRICS = {
     ),
     "drift_streak_nights": Metric("Drifting nights in a row, up to the latest measured one."),
     "new_normal_timestamp_seconds": Metric(
-        "The last day of the latest change that was accepted as normal.", ("by",)
+        "The last day of the latest change that a user, or time, made the normal.", ("of", "by")
     ),
     # Would other training data do better?
     "benchmark_timestamp_seconds": Metric("When the latest benchmarked night's day ended."),
@@ -79,6 +86,9 @@ _METRICS = {
     "benchmark_data_share": Metric("Share of vanilla's rows that an arm trained on.", _ARM),
     "benchmark_fit_seconds": Metric("Time that an arm took to train.", _ARM),
     "benchmark_failed": Metric("1 if an arm could not be trained or tested, else 0.", _ARM),
+    "benchmark_accuracy_low": Metric(
+        "A vanilla model's NDCG@10 is below its recent nights if it is under this.", ("model",)
+    ),
     "benchmark_accuracy_drop": Metric(
         "How far a vanilla model's NDCG@10 is below its recent nights: 1 is the band's edge.",
         ("model",),

@@ -1,10 +1,15 @@
 """Samples in Prometheus' formats: for a scrape, a textfile, a Pushgateway or an import."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from http.client import HTTPException
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from prometheus_client import CollectorRegistry, generate_latest, push_to_gateway
 from prometheus_client.core import Metric
+from prometheus_client.exposition import basic_auth_handler, default_handler
 from prometheus_client.openmetrics import exposition as openmetrics
 from prometheus_client.registry import Collector
 
@@ -15,6 +20,8 @@ from recdq.settings.dataset import Export
 from recdq.store.folder import DatasetStore, datasets_in, write_whole
 
 Stamped = tuple[str, float | None, Iterable[Sample]]  # dataset, time, samples
+# Prometheus keeps this much in memory, and loses its own samples from before an imported one.
+HEAD_SECONDS = 3 * 3600
 
 
 class _Collector(Collector):
@@ -23,12 +30,14 @@ class _Collector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         families = {name: Metric(name, m.help, m.type) for name, m in METRICS.items()}
-        for dataset, time, dataset_samples in self._stamped():
+        for dataset, at, dataset_samples in self._stamped():
             for short_name, labels, value in dataset_samples:
                 name = f"recdq_{short_name}"
                 family = families.get(name) or families[name.rpartition("_")[0]]
                 if value is not None:
-                    family.add_sample(name, {"dataset": dataset} | labels, float(value), time)
+                    family.add_sample(name, {"dataset": dataset} | labels, float(value), at)
+        for family in families.values():  # OpenMetrics wants the nights of a series together
+            family.samples.sort(key=lambda s: [p for p in s.labels.items() if p[0] != "quantile"])
         return (family for family in families.values() if family.samples)
 
 
@@ -48,12 +57,14 @@ def scrape(datasets: list[DatasetStore]) -> bytes:
 
 def past_nights(datasets: list[DatasetStore]) -> bytes:
     """OpenMetrics with one sample for each night, at the end of its day."""
+    latest = time.time() - HEAD_SECONDS
     return openmetrics.generate_latest(
         _registry(
             lambda: (
                 (store.name, night.ends_at, samples(store, night.date))
                 for store in datasets
                 for night in reversed(list(store.nights()))
+                if night.ends_at <= latest
             )
         )
     )
@@ -61,15 +72,30 @@ def past_nights(datasets: list[DatasetStore]) -> bytes:
 
 def send(store: Path, export: Export) -> None:
     """Write every dataset of the store to the textfile and the Pushgateway, if they are set."""
-    if export.textfile:
-        write_whole(export.textfile, scrape(datasets_in(store)))
+    if textfile := export.textfile:
+        from filelock import FileLock
+
+        textfile.parent.mkdir(parents=True, exist_ok=True)
+        # Datasets run side by side, and an earlier reading must not be written over a later one.
+        with FileLock(textfile.with_name(f".{textfile.name}.lock")):
+            write_whole(textfile, scrape(datasets_in(store)))
     for dataset in datasets_in(store) if export.pushgateway else ():
         try:
-            # This replaces the group, so series that ended are gone and do not linger.
-            group = {"dataset": dataset.name}
-            push_to_gateway(str(export.pushgateway), "recdq", _current([dataset]), group)
-        except OSError as error:
+            _push(str(export.pushgateway), dataset)
+        except (OSError, HTTPException, ValueError) as error:
             raise RecdqError(
-                f"The Pushgateway did not take the metrics ({error}); the night is stored, and "
+                f"The Pushgateway did not take the metrics ({error}); the nights are stored, and "
                 "`recdq export` sends them again."
             ) from None
+
+
+def _push(address: str, dataset: DatasetStore) -> None:
+    """This replaces the dataset's group, so series that ended are gone and do not linger."""
+    url = urlsplit(address if "://" in address else f"http://{address}")
+    handler: Callable = default_handler
+    if url.username is not None:
+        user, password = unquote(url.username), unquote(url.password or "")
+        handler = partial(basic_auth_handler, username=user, password=password)
+    gateway = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
+    group = {"dataset": dataset.name}
+    push_to_gateway(gateway, "recdq", _current([dataset]), group, handler=handler)

@@ -2,13 +2,15 @@
 
 import datetime as dt
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import get_args
 
 from recdq.analysis.summary import Explanation, Reproduction
 from recdq.benchmark.summary import ArmSummary
-from recdq.drift.results import Judgement
+from recdq.drift.results import Judgement, Marks, NewNormal
 from recdq.drift.signals import ALL_SIGNALS
 from recdq.errors import RecdqError
+from recdq.settings.dataset import DriftSettings
 from recdq.store.folder import DatasetStore
 from recdq.store.records import Evaluation, Night, Scores, Status
 
@@ -16,48 +18,98 @@ Sample = tuple[str, dict[str, str], float | None]  # the name has no `recdq_`
 # Measures stand through a failed or closed night, but not for ever.
 CARRIED_FOR = dt.timedelta(days=14)
 WHOLE_LOG = "all"
+# Other signals give a slice only their strength, or each slice would add 75 series.
+SIGNALS_BY_SLICE = ("history_match", "volume")
+DAY = 86_400
+LONGEST_CLOSURE_DAYS = 31
 
 
 def samples(store: DatasetStore, as_of: dt.date | None = None) -> Iterator[Sample]:
     """As things stand, or as they stood on a past night."""
     damaged: list[str] = []
     nights: list[Night] = []
-    evaluation = None
-    try:
+    with _noting(damaged):
         for night in store.nights(as_of + dt.timedelta(1) if as_of else dt.date.max, damaged):
             enough = nights and nights[0].date - night.date > CARRIED_FOR
             if enough and any(earlier.succeeded for earlier in nights):
                 break
             nights.append(night)
+    evaluation, failure, marks = None, None, Marks()
+    with _noting(damaged):
         evaluation = store.evaluation(as_of or dt.date.max)
-    except (RecdqError, OSError) as error:  # one dataset must not take the others down
-        damaged.append(str(error))
+    if not as_of:
+        with _noting(damaged):
+            failure = store.failure()
+        with _noting(damaged):
+            marks = store.marks()
     yield "damaged_records", {}, len(damaged)
-    if not as_of and (failure := store.failure()):
+    if failure:
         yield "run_failed", {"stage": failure.stage}, 1
-    yield from _liveness(nights)
+    yield from _liveness(nights, in_the_past=as_of is not None)
     if evaluation:
         yield from _evaluation(evaluation)
     if not nights:
         return
     yield from _latest(nights[0])
+    # A failure is not mended by a closed day's having nothing to check.
+    yield from _checks(next((night for night in nights if not _is_rest(night)), nights[0]))
     recent = [night for night in nights if nights[0].date - night.date <= CARRIED_FOR]
     if scores := next((night.scores for night in recent if night.scores), None):
         yield from _scores(scores)
-    if drift := next((night.drift for night in recent if night.drift and not night.closed), None):
-        yield from _drift(drift)
+    open_days = [night for night in recent if not night.closed]
+    if (judged := next((night for night in open_days if night.drift), None)) and judged.drift:
+        yield from _drift(judged.drift, _is_settled(judged, marks))
+        yield from _new_normal("signals", judged.drift, marks)
     if benchmarked := next((night for night in recent if night.benchmark), None):
         yield from _benchmark(benchmarked)
+    if (judged := next((night for night in open_days if night.accuracy), None)) and judged.accuracy:
+        yield from _accuracy(judged.accuracy, _is_settled(judged, marks))
+        yield from _new_normal("accuracy", judged.accuracy, marks)
 
 
-def _liveness(nights: list[Night]) -> Iterator[Sample]:
+@contextmanager
+def _noting(damaged: list[str]) -> Iterator[None]:
+    """One bad file must not take down the dataset's other metrics, or other datasets'."""
+    try:
+        yield
+    except (RecdqError, OSError) as error:
+        damaged.append(str(error))
+
+
+def _is_rest(night: Night) -> bool:
+    return night.closed and night.status == "no_data"
+
+
+def _is_settled(night: Night, marks: Marks) -> bool:
+    """`recdq mark` and `recdq rebaseline` end an alert at once, and not only on the next night."""
+    accepted = any(normal.since <= night.date <= normal.until for normal in marks.new_normals)
+    return accepted or night.date in marks.dates
+
+
+def _liveness(nights: list[Night], in_the_past: bool) -> Iterator[Sample]:
     """Zeros, not gaps, so that a dataset that never had a night is stale and not invisible."""
+
+    def stored(night: Night) -> float:
+        # A backfilled night was stored long after the time at which history shows it.
+        return min(night.stored_at or 0, night.ends_at) if in_the_past else night.stored_at or 0
+
     success = next((at for at, night in enumerate(nights) if night.succeeded), len(nights))
-    missed = [night for night in nights[:success] if not night.closed or night.status == "failed"]
     yield "night_timestamp_seconds", {}, nights[0].ends_at if nights else 0
-    yield "last_run_timestamp_seconds", {}, nights[0].stored_at if nights else 0
-    yield "last_success_timestamp_seconds", {}, nights[success].stored_at if nights[success:] else 0
-    yield "missed_nights", {}, len(missed)
+    yield "next_night_timestamp_seconds", {}, _next_night(nights[0]) if nights else 0
+    yield "last_run_timestamp_seconds", {}, stored(nights[0]) if nights else 0
+    yield "last_success_timestamp_seconds", {}, stored(nights[success]) if nights[success:] else 0
+    yield "missed_nights", {}, sum(not _is_rest(night) for night in nights[:success])
+
+
+def _next_night(night: Night) -> float:
+    """A whole log run today is due again a day later, though its day has not ended yet."""
+    if night.whole_log:
+        return min(night.ends_at, night.stored_at or night.ends_at) + DAY
+    calendar = DriftSettings(closed_days=night.settings.get("drift", {}).get("closed_days", ()))
+    days = 1
+    while days <= LONGEST_CLOSURE_DAYS and calendar.is_closed(night.date + dt.timedelta(days)):
+        days += 1
+    return night.ends_at + days * DAY
 
 
 def _latest(night: Night) -> Iterator[Sample]:
@@ -66,9 +118,6 @@ def _latest(night: Night) -> Iterator[Sample]:
     yield "night_closed", {}, night.closed
     for stage, seconds in night.stage_seconds.items():
         yield "stage_duration_seconds", {"stage": stage}, seconds
-    yield "checks_failed", {}, sum(not check.passed for check in night.checks)
-    for check in night.checks:
-        yield "check_failed", {"check": check.name}, not check.passed
     yield "night_rows", {}, night.rows_tonight
     yield "rows_read", {}, night.intake.rows_read
     yield "files_skipped", {}, len(night.intake.broken_files)
@@ -76,9 +125,17 @@ def _latest(night: Night) -> Iterator[Sample]:
         yield "rows_dropped", {"reason": reason}, count
 
 
+def _checks(night: Night) -> Iterator[Sample]:
+    yield "checks_failed", {}, sum(not check.passed for check in night.checks)
+    for check in night.checks:
+        yield "check_failed", {"check": check.name}, not check.passed
+
+
 def _scores(scores: Scores) -> Iterator[Sample]:
-    for name in ("users", "items", "interactions", "rmse_sc", "rmse", "d_sc", "d_spec"):
+    for name in ("users", "items", "interactions", "rmse_sc", "rmse"):
         yield name, {}, getattr(scores, name)
+    yield "dsc", {}, scores.d_sc
+    yield "dspec", {}, scores.d_spec
     for name, distribution in scores.distributions.items():
         for quantile, value in distribution.quantiles.items():
             yield name, {"quantile": quantile}, value
@@ -86,19 +143,32 @@ def _scores(scores: Scores) -> Iterator[Sample]:
         yield f"{name}_sum", {}, distribution.count * distribution.mean
 
 
-def _drift(drift: Judgement) -> Iterator[Sample]:
+def _drift(drift: Judgement, settled: bool) -> Iterator[Sample]:
     for reading in drift.readings:
         labels = {"signal": reading.name, "slice": reading.slice or WHOLE_LOG}
-        yield "signal", labels, reading.value
-        for field in ("expected", "low", "high", "strength"):
+        yield "signal_strength", labels, reading.strength
+        if not reading.slice or reading.name in SIGNALS_BY_SLICE:
+            yield "signal", labels, reading.value
+        for field in () if reading.slice else ("expected", "low", "high"):
             yield f"signal_{field}", labels, getattr(reading, field)
-    for lead in drift.alerts[:1]:
+    for lead in [] if settled else drift.alerts[:1]:
         labels = {"signal": lead.signal, "slice": lead.slice or WHOLE_LOG, "cause": lead.cause}
         yield "drift_strength", labels | {"family": ALL_SIGNALS[lead.signal].family}, drift.strength
-    yield "drift_streak_nights", {}, drift.streak
-    if normal := drift.new_normal:
+    yield "drift_streak_nights", {}, 0 if settled else drift.streak
+
+
+def _accuracy(accuracy: Judgement, settled: bool) -> Iterator[Sample]:
+    for reading in accuracy.readings:
+        labels = {"model": str(reading.slice)}
+        yield "benchmark_accuracy_low", labels, reading.low
+        yield "benchmark_accuracy_drop", labels, None if settled else reading.strength
+
+
+def _new_normal(of: str, judgement: Judgement, marks: Marks) -> Iterator[Sample]:
+    known: list[NewNormal] = [*marks.new_normals, *filter(None, [judgement.new_normal])]
+    if normal := max(known, key=lambda normal: normal.until, default=None):
         end = dt.datetime.combine(normal.until + dt.timedelta(1), dt.time(), dt.UTC)
-        yield "new_normal_timestamp_seconds", {"by": normal.by}, end.timestamp()
+        yield "new_normal_timestamp_seconds", {"of": of, "by": normal.by}, end.timestamp()
 
 
 def _benchmark(night: Night) -> Iterator[Sample]:
@@ -118,8 +188,6 @@ def _benchmark(night: Night) -> Iterator[Sample]:
             yield "benchmark_verdict", labels | {"verdict": arm.verdict}, 1
         if arm.recipe == "vanilla":
             yield from _deciles("benchmark", {"model": arm.model}, arm.ndcg_by_decile)
-    for reading in night.accuracy.readings if night.accuracy else ():
-        yield "benchmark_accuracy_drop", {"model": str(reading.slice)}, reading.strength
     if night.explanation:
         yield from _explanation(night.explanation)
 

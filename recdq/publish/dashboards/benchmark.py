@@ -68,6 +68,7 @@ def _vanilla() -> list[Panel]:
     production = series("evaluation_accuracy", where='metric="$metric"')
     ndcg = series("benchmark_accuracy", where=f'{MODEL}, recipe="vanilla", metric="ndcg@10"')
     limit = series("benchmark_accuracy_low", where=MODEL)
+    lines = f"{labelled(ndcg, 'line', 'NDCG@10')} or {labelled(limit, 'line', 'limit')}"
     return [
         chart(
             "$metric of each vanilla model",
@@ -79,9 +80,7 @@ def _vanilla() -> list[Panel]:
             "NDCG@10 of $model against its recent nights",
             "Below the limit, a ticket is raised. The limit appears once enough nights have been "
             "benchmarked.",
-            {
-                "{{line}}": f"{labelled(ndcg, 'line', 'NDCG@10')} or {labelled(limit, 'line', 'limit')}"
-            },
+            {"{{line}}": lines},
         ).min(0),
     ]
 

@@ -83,11 +83,11 @@ def _structure() -> list[Panel]:
             "d_SC",
             "The mean shift of the singular values under perturbation. It depends on the "
             "matrix's size, so compare it only with this dataset's own nights.",
-            {"d_SC": series("d_sc")},
+            {"d_SC": series("dsc")},
         ),
         chart(
             "d_spec",
             "The mean shift of the singular values under perturbation, relative to their size.",
-            {"d_spec": series("d_spec")},
+            {"d_spec": series("dspec")},
         ),
     ]

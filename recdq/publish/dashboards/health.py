@@ -33,9 +33,7 @@ def _status() -> dict[str, str]:
     stale = labelled(f"group(time() - {due} > {STALE_AFTER_HOURS} * 3600)", "status", "stale")
     closed = f"{series('night_closed')} == 1 and {series('missed_nights')} == 0"
     latest = f"{series('night_status', 'status')} == 1"
-    return {
-        "{{status}}": f"{stale} or on () {labelled(closed, 'status', 'closed')} or on () {latest}"
-    }
+    return {"{{status}}": " or on () ".join((stale, labelled(closed, "status", "closed"), latest))}
 
 
 def _now() -> list[Panel]:
@@ -94,13 +92,13 @@ def _now() -> list[Panel]:
 
 
 def _drift() -> list[Panel]:
-    chosen = 'signal="$signal", slice="$slice"'
+    chosen = 'signal="$signal", slice="all"'
     limits = (labelled(series(f"signal_{s}", where=chosen), "limit", s) for s in ("low", "high"))
     band = chart(
-        "$signal in $slice",
-        "The chosen signal, its forecast from its own recent nights, and the limits past which it "
-        "drifts. A side that is no incident has no limit, and a signal that is warming up has "
-        "no forecast.",
+        "$signal against its forecast",
+        "The chosen signal in the whole log, its forecast from its own recent nights, and the "
+        "limits past which it drifts. A side that is no incident has no limit, and a signal that "
+        "is warming up has no forecast.",
         {
             "value": series("signal", where=chosen),
             "expected": series("signal_expected", where=chosen),
@@ -125,6 +123,18 @@ def _drift() -> list[Panel]:
             {"{{slice}}": series("signal_strength", "slice")},
             lines={1: "orange", 2: "red"},
         ).axis_soft_max(2),
+        chart(
+            "History match in each slice",
+            "How well the night's items fit the histories of the users who picked them. It falls "
+            "towards 0.5 when events are filed under the wrong users or items.",
+            {"{{slice}}": series("signal", "slice", 'signal="history_match"')},
+        ),
+        chart(
+            "Events in each slice",
+            "The night's usable events. One slice falling alone points to a lost partition.",
+            {"{{slice}}": series("signal", "slice", 'signal="volume"')},
+            "short",
+        ).min(0),
         coloured(statuses.fill_opacity(70).line_width(0).min(0).max(1).decimals(0), STATUS_COLOURS),
     ]
 

@@ -50,6 +50,8 @@ def lay_out(
         for panel in panels:
             dashboard.with_panel(panel)
     built = dashboard.build()
+    for link in built.links or ():
+        link.placement = None  # the SDK's default hides the other dashboards in a menu
     for number, placed in enumerate(built.panels or (), start=1):
         placed.id_val = number
     return built
