@@ -18,8 +18,9 @@ PEERS = {
     "bpr": ("implicit",),
     "itemknn": ("implicit",),
 }
-IMPLICIT_DEFAULT_EPOCHS = {"wmf": 15, "bpr": 100}
-EPOCH_LADDER = (1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 70, 100)
+# The parameter that trades time for accuracy, and implicit's default for it.
+EFFORT = {"wmf": ("epochs", 15), "bpr": ("epochs", 100), "itemknn": ("neighbours", 20)}
+EFFORT_LADDER = (1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 70, 100)
 EQUAL_QUALITY = 0.99
 RECBOLE_NAMES = {
     "lightgcn": "LightGCN",
@@ -43,15 +44,15 @@ def accuracy(run: Run, log: str, model: str) -> Iterator[Row]:
 def fit_and_rank(run: Run, log: str, model: str) -> Iterator[Row]:
     params = model_class(model).Params().model_dump()
     for peer in PEERS[model]:
-        if model in IMPLICIT_DEFAULT_EPOCHS:
-            full = run(peer, "lists", model, params | {"epochs": IMPLICIT_DEFAULT_EPOCHS[model]})
+        if model in EFFORT:
+            full = run(peer, "lists", model, params | dict([EFFORT[model]]))
             target = EQUAL_QUALITY * full["validation"]
             theirs, ours = (_soonest(run, who, model, params, target) for who in (peer, "recdq"))
         else:
             theirs, ours = (run(who, "lists", model, params) for who in (peer, "recdq"))
         yield {
             "Peer": peer,
-            "Epochs (peer, recdq)": f"{theirs.get('epochs', '–')}, {ours.get('epochs', '–')}",
+            "Effort (peer, recdq)": f"{theirs.get('effort', '–')}, {ours.get('effort', '–')}",
             "Peer NDCG@10": f"{theirs['validation']:.4f}",
             "recdq NDCG@10": f"{ours['validation']:.4f}",
             **_times(theirs, ours),
@@ -59,12 +60,12 @@ def fit_and_rank(run: Run, log: str, model: str) -> Iterator[Row]:
 
 
 def _soonest(run: Run, who: str, model: str, params: dict[str, Any], target: float) -> Result:
-    """The run with the fewest epochs that reaches the target, or else the longest."""
-    for epochs in EPOCH_LADDER:
-        result = run(who, "lists", model, params | {"epochs": epochs})
+    """The run with the least effort that reaches the target, or else the one with the most."""
+    for effort in EFFORT_LADDER:
+        result = run(who, "lists", model, params | {EFFORT[model][0]: effort})
         if result["validation"] >= target:
-            break
-    return result | {"epochs": epochs}
+            return result | {"effort": effort}
+    return result | {"effort": f"{effort} (not reached)"}
 
 
 def time_to_best(run: Run, log: str, model: str) -> Iterator[Row]:
@@ -104,8 +105,8 @@ LARGER_LOGS = ("ml-1m-half", "generated-5m")
 TABLES = {
     "accuracy": Table("Default settings", accuracy, tuple(FLOORS), ("ml-100k",)),
     "peers": Table(
-        "Fit plus top-20 for all users. Where there are epochs, each side runs the fewest that "
-        f"reach {EQUAL_QUALITY:.0%} of the peer's validation NDCG@10 at its default number",
+        "Fit plus top-20 for all users. Effort is the fewest epochs or neighbours with which a side "
+        f"reaches {EQUAL_QUALITY:.0%} of the peer's validation NDCG@10 at the peer's default number",
         fit_and_rank,
         tuple(PEERS),
         LARGER_LOGS,

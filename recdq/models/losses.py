@@ -5,6 +5,8 @@ import torch
 from scipy import sparse
 from torch.nn import functional
 
+from recdq.models.kernels.layout import flat_cells
+
 
 def pairwise_loss(scores: torch.Tensor) -> torch.Tensor:
     """BPR: −log σ(positive − negative). Column 0 holds the positives and the rest negatives."""
@@ -21,9 +23,7 @@ def pointwise_loss(scores: torch.Tensor) -> torch.Tensor:
 
 def multinomial_loss(logits: torch.Tensor, rows: sparse.csr_array) -> torch.Tensor:
     """−Σ log softmax(logits) over the items that each row has."""
-    row_starts = np.arange(len(logits), dtype=np.int64) * logits.shape[1]
-    cells = row_starts.repeat(np.diff(rows.indptr)) + rows.indices
-    owned = logits.log_softmax(1).take(torch.as_tensor(cells, device=logits.device))
+    owned = logits.log_softmax(1).take(torch.as_tensor(flat_cells(rows), device=logits.device))
     return -owned.sum() / len(logits)
 
 

@@ -6,6 +6,7 @@ from scipy import sparse
 
 from recdq.errors import InputError, RecdqError
 from recdq.models.base import Model
+from recdq.models.kernels.layout import flat_cells
 from recdq.models.kernels.selection import largest, tie_salts
 
 CELLS_AT_ONCE_ON_A_GPU = 32_000_000
@@ -58,8 +59,7 @@ def _unmasked_scores(
             f"{type(model).__name__} gave scores of shape {tuple(block.shape)} "
             f"for {exclude.shape[0]} users and {exclude.shape[1]} items."
         )
-    row_starts = np.arange(len(users), dtype=np.int64) * exclude.shape[1]
-    masked = row_starts.repeat(np.diff(exclude.indptr)) + exclude.indices
+    masked = flat_cells(exclude)
     if block.is_cpu:  # PyTorch would wake its thread pool, which then spins beside the kernels
         block.numpy().reshape(-1)[masked] = -np.inf
     else:

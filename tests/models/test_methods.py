@@ -34,7 +34,7 @@ def test_mostpop_counts_users():
 
 def test_itemknn_keeps_each_items_largest_cosines():
     cosines = X.T @ X / np.sqrt(np.outer(X.sum(0), X.sum(0))) - np.eye(24)
-    kept = scores_of(fitted("itemknn", TRAIN, neighbours=5), binary(np.eye(24)))
+    kept = scores_of(fitted("itemknn", TRAIN, neighbours=5), binary(np.eye(24))).T
     assert_close(kept, cosines * (kept > 0))
     assert_close(np.sort(kept)[:, -5:], np.sort(cosines)[:, -5:])
     assert ((kept > 0).sum(1) == 5).all()

@@ -10,20 +10,21 @@ from recdq.settings.section import Section
 
 
 class ItemKNNParams(Section):
-    neighbours: PositiveInt = 20
+    neighbours: PositiveInt = 200
 
 
 class ItemKNN(NeighbourModel[ItemKNNParams]):
     """Item-based nearest neighbours (Deshpande and Karypis, 2004).
 
-    Score of item j: Σ h_i · cos(i, j) over the history's items i that have j among their nearest
-    other items. There is no loss. Similarities are not rescaled to sum to one.
+    Score of item j: Σ h_i · cos(i, j) over the history's items i that are among j's nearest other
+    items. There is no loss. The paper keeps the neighbours of i, which ranks worse on validation
+    rows, and rescales them to sum to one.
     """
 
     Params = ItemKNNParams
 
     def fit(self, train: sparse.csr_array, validate: Validate) -> None:
-        self.matrix = item_neighbours(train, self.params.neighbours)
+        self.matrix = item_neighbours(train, self.params.neighbours).T.tocsr()
 
     def score(self, users: np.ndarray, history: sparse.csr_array) -> torch.Tensor:
         return torch.from_numpy(sparse_times_sparse(history, self.matrix)).to(self.device)

@@ -21,6 +21,12 @@ def csr_arrays(matrix: sparse.csr_array) -> Rows:
     return indptr, indices, np.require(matrix.data, np.float32, ["C", "W"])
 
 
+def flat_cells(matrix: sparse.csr_array) -> np.ndarray:
+    """Where each stored entry lies in the flattened dense matrix."""
+    row_starts = np.arange(matrix.shape[0], dtype=np.int64) * matrix.shape[1]
+    return row_starts.repeat(np.diff(matrix.indptr)) + matrix.indices
+
+
 def unsigned(index: np.ndarray) -> np.ndarray:
     return np.require(index, np.int32, ["C", "W"]).view(np.uint32)
 
