@@ -33,9 +33,8 @@ def write_logs(folder, *options):
 def test_curves_end_at_all_the_data_and_score_from_the_sampled_history(tmp_path):
     points = study_sampling(shop(), settings_of(), tmp_path / "study", (0.1, 0.5, 1)).points
     curves = pd.DataFrame(p.model_dump() for p in points).query("metric == 'ndcg@10'")
-    assert {r: [*c.share] for r, c in curves.groupby("recipe")} == dict.fromkeys(
-        STRATEGIES, [0.1, 0.5, 1]
-    )
+    for strategy in STRATEGIES:
+        assert [*curves.share[curves.recipe == strategy]] == [0.1, 0.5, 1]
     settings = settings_of(protocol="last-event", recipes="random", shares="0.1")
     vanilla, whole_history = benchmark(shop(), settings, tmp_path)[1].arms
     baseline = vanilla.metrics["ndcg@10"]

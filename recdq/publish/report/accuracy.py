@@ -39,7 +39,7 @@ def benchmark_sections(store: DatasetStore, night: Night) -> list[Section]:
         svg = charts.curves(series, DECILE_AXIS, "NDCG@10 (0 to 1)", range(1, 11))
         note = f"Bands are {summary.confidence:.0%} intervals."
         drawn.append(Chart("Vanilla models' NDCG@10 by decile", svg, note))
-        by_decile = {"users": list(lengths.items())}
+        by_decile = {"": list(lengths.items())}
         svg = charts.curves(by_decile, DECILE_AXIS, "Mean items in a history", range(1, 11))
         drawn.append(Chart("History length by decile", svg, "Read the two charts together."))
     return [Section(TITLE, text, drawn), _recipes_section(summary)]

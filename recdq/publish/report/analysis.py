@@ -61,7 +61,7 @@ def _conclusions(summary: AnalysisSummary, best: ModelRecall) -> tuple[str, list
 def _recall_section(summary: AnalysisSummary, trained: list[ModelRecall]) -> Section:
     series = {r.model: [(d.conditional_surprise, d.recall) for d in r.deciles] for r in trained}
     deciles = trained[0].deciles
-    lengths = {"users": [(d.conditional_surprise, Interval(value=d.mean_items)) for d in deciles]}
+    lengths = {"": [(d.conditional_surprise, Interval(value=d.mean_items)) for d in deciles]}
     axis = "Mean CS of the decile (nats)"
     drawn = [
         Chart(
@@ -90,7 +90,7 @@ def _measures_section(found: Description) -> Section:
     drawn = [
         Chart(
             f"{NAMES[name]} of users",
-            charts.histograms({"users": spread}, f"{NAMES[name]} (nats)"),
+            charts.histograms({"": spread}, f"{NAMES[name]} (nats)"),
             f"Mean {spread.mean:.2f}, standard deviation {spread.deviation:.2f}.",
         )
         for name, spread in found.distributions.items()

@@ -4,11 +4,12 @@ import functools
 import io
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Concatenate, ParamSpec
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Markers differ as well.
@@ -44,7 +45,7 @@ def drawing(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Argu
     def svg(*args: Arguments.args, **kwargs: Arguments.kwargs) -> str:
         with _STYLE_IS_GLOBAL, rc_context(_STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
-            figure, file = Figure((4.2, 2.8), layout="constrained"), io.StringIO()
+            figure, file = Figure((4.2, 2.6), layout="constrained"), io.StringIO()
             draw(figure.add_subplot(), *args, **kwargs)
             metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
             figure.savefig(file, format="svg", metadata=metadata)
@@ -54,10 +55,25 @@ def drawing(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Argu
     return svg
 
 
-def legend(axes: Axes, columns: int = 3) -> None:
+def legend(axes: Axes, labels: Sequence[str]) -> None:
+    """Above the chart, which grows to make room."""
     figure = axes.get_figure(root=True)
-    assert figure is not None
-    figure.legend(loc="outside upper center", ncols=columns, columnspacing=1, handlelength=1.5)
+    if labels and figure:
+        longest = max(len(short(label)) for label in labels)
+        columns = 4 if longest <= 8 else 3 if longest <= 13 else 2
+        figure.legend(loc="outside upper center", ncols=columns, columnspacing=1, handlelength=1.5)
+        set_height(axes, figure.get_figheight() + 0.2 * -(-len(labels) // columns))
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Such as 200, 500 and 1,000, and more of them where the range is short."""
+
+    def label(value: float, _: float) -> str:
+        low, high = axis.get_view_interval()
+        return f"{value:,.10g}" if high < 4 * low or f"{value:e}"[0] in "125" else ""
+
+    axis.set_major_formatter(label)
+    axis.set_minor_formatter(label)
 
 
 def set_height(axes: Axes, inches: float) -> None:

@@ -10,6 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from recdq.analysis.summary import Distribution, Interval
 from recdq.drift.results import Reading
+from recdq.drift.signals import Scale
 from recdq.publish.report.canvas import (
     BLUE,
     COLOURS,
@@ -18,6 +19,7 @@ from recdq.publish.report.canvas import (
     RED,
     drawing,
     legend,
+    plain_log_ticks,
     set_height,
     short,
 )
@@ -34,6 +36,13 @@ def _look(number: int) -> dict:
 
 def _bounds(intervals: Sequence[Interval]) -> np.ndarray:
     return np.array([(i.value, i.low, i.high) for i in intervals], float).reshape(-1, 3).T
+
+
+def _edge(intervals: Sequence[Interval]) -> float | None:
+    """Where to cut off an RPA's interval that is so long that it would flatten the others."""
+    value, _, high = _bounds(intervals)
+    edge = max(150.0, 3 * np.abs(value).max())
+    return edge if (high > edge).any() else None
 
 
 @drawing
@@ -56,25 +65,26 @@ def curves(
         axes.axhline(0, color=GREY, linewidth=0.8)
     if log_x:
         axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:g}")
-        low, high = axes.get_xlim()
-        axes.xaxis.set_minor_formatter(
-            lambda v, _: f"{v:g}" if high < 3 * low or f"{v:e}"[0] in "25" else ""
-        )
+        plain_log_ticks(axes.xaxis)
     if ticks:
         axes.set_xticks(ticks)
     axes.set(xlabel=x, ylabel=y)
-    columns = 4 if max(map(len, series)) < 10 else 2
-    set_height(axes, 2.6 + 0.2 * -(-len(series) // columns))
-    legend(axes, columns)
+    if (edge := _edge([i for curve in series.values() for _, i in curve])) is not None:
+        axes.set_ylim(-100, edge)
+    legend(axes, [name for name in series if name])
 
 
 @drawing
 def intervals(axes: Axes, rows: Mapping[str, Interval], x: str) -> None:
     """A dot and its interval for each row. A hollow dot's interval does not exclude zero."""
+    edge = _edge(list(rows.values()))
     for place, interval in enumerate(rows.values()):
         colour = (GREY, BLUE, RED)[interval.sign]
-        axes.plot(_bounds([interval])[1:, 0], [place, place], color=colour, linewidth=2)
+        ends = _bounds([interval])[1:, 0]
+        if edge and ends[1] > edge:
+            ends[1] = edge
+            axes.plot(edge, place, ">", color=colour, markersize=6)
+        axes.plot(ends, [place, place], color=colour, linewidth=2)
         fill = colour if interval.sign else "white"
         axes.plot(interval.value, place, "o", color=colour, markerfacecolor=fill, markersize=6)
     axes.axvline(0, color="black", linewidth=0.8)
@@ -88,11 +98,10 @@ def intervals(axes: Axes, rows: Mapping[str, Interval], x: str) -> None:
 def histograms(axes: Axes, series: Mapping[str, Distribution], x: str) -> None:
     for number, (name, found) in enumerate(series.items()):
         edges = np.linspace(found.lowest, found.highest, len(found.shares) + 1)
-        style = {"color": COLOURS[number], "linewidth": 1.5, "alpha": 1 if number else 0.45}
+        style: dict = {"color": COLOURS[number], "linewidth": 1.5, "alpha": 1 if number else 0.45}
         axes.stairs(found.shares / np.diff(edges), edges, fill=not number, label=name, **style)
     axes.set(xlabel=x, ylabel="Share of users per nat")
-    if len(series) > 1:
-        legend(axes)
+    legend(axes, [name for name in series if name])
 
 
 @drawing
@@ -111,12 +120,11 @@ def groups(axes: Axes, series: Mapping[str, Sequence[Point]], x: str, y: str) ->
     for number, (name, points) in enumerate(series.items()):
         axes.plot(*np.array(points).T, linestyle="", label=short(name), **_look(number))
     axes.set(xlabel=x, ylabel=y)
-    set_height(axes, 2.6 + 0.2 * -(-len(series) // 3))
-    legend(axes)
+    legend(axes, list(series))
 
 
 @drawing
-def signal(axes: Axes, nights: Mapping[dt.date, Reading], unit: str, is_share: bool) -> None:
+def signal(axes: Axes, nights: Mapping[dt.date, Reading], unit: str, scale: Scale) -> None:
     """A signal's nights in their expected band, which is open on a side that is no incident."""
     days, readings = date2num(list(nights)), list(nights.values())
     value, low, high = np.array([(r.value, r.low, r.high) for r in readings], float).T
@@ -124,19 +132,22 @@ def signal(axes: Axes, nights: Mapping[dt.date, Reading], unit: str, is_share: b
     judged = np.array([reading.strength is not None for reading in readings])
     axes.plot(days, value, "o-", color=BLUE, markersize=2.5, label="measured")
     axes.plot(days, low, days, high, linestyle="")  # so that the limits are in view
+    if scale == "log" and value.min() > 0:
+        axes.set_yscale("log")
+        plain_log_ticks(axes.yaxis)
     bottom, top = axes.get_ylim()
     if judged.any():
-        edges = np.nan_to_num(low, nan=bottom), np.nan_to_num(high, nan=top)
-        band = {"color": BLUE, "alpha": 0.16, "linewidth": 0, "label": "expected band"}
+        low, high = np.nan_to_num(low, nan=bottom), np.nan_to_num(high, nan=top)
+        band: dict = {"color": BLUE, "alpha": 0.16, "linewidth": 0, "label": "expected band"}
         sides = np.column_stack((days - 0.5, days + 0.5)).ravel()
-        axes.fill_between(sides, *(e.repeat(2) for e in edges), judged.repeat(2).tolist(), **band)
+        axes.fill_between(sides, low.repeat(2), high.repeat(2), where=judged.repeat(2), **band)
     if drifting.any():
         axes.plot(days[drifting], value[drifting], "X", color=RED, markersize=9, label="drift")
     margin = max(1.0, 0.04 * np.ptp(days))
     axes.set(ylabel=unit, ylim=(bottom, top), xlim=(days[0] - margin, days[-1] + margin))
     axes.set_xticks(np.unique(np.linspace(days[0], days[-1], 4).round()))
     axes.xaxis.set_major_formatter(DateFormatter("%d %b"))
-    if is_share:
+    if scale == "share":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    set_height(axes, 2.4)
-    legend(axes)
+    set_height(axes, 2.2)
+    legend(axes, axes.get_legend_handles_labels()[1])

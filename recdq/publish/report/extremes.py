@@ -25,9 +25,9 @@ def extremes_section(store: DatasetStore, night: Night, previous: Night | None) 
         tables.append(Table("Hardest users", ("User", "CS (nats)", "S (nats)", "Items"), rows))
     if items is not None:
         hardest = items[items.n >= MIN_ITEM_USERS].nlargest(LISTED, "error").itertuples()
-        rows = [(row.Index, f"{row.error:.2f}", f"{row.n:,}") for row in hardest]
+        listed = [(row.Index, f"{row.error:.2f}", f"{row.n:,}") for row in hardest]
         note = f"Of items with {MIN_ITEM_USERS} users or more."
-        tables.append(Table("Hardest items", ("Item", "Mean RMSE_SC", "Users"), rows, note))
+        tables.append(Table("Hardest items", ("Item", "Mean RMSE_SC", "Users"), listed, note))
     elif users is not None:
         text.append("Items are ranked by RMSE_SC, which was not measured tonight.")
     if previous and users is not None:
@@ -38,14 +38,14 @@ def extremes_section(store: DatasetStore, night: Night, previous: Night | None) 
 def _changes(users: pd.DataFrame, items: pd.DataFrame | None, old: Path, since: str) -> list[Table]:
     tables = []
     if (before := _users(old)) is not None:
-        both = users.join(before, how="inner", rsuffix="_before")
+        both = users.join(before.add_suffix("_before"), how="inner")
         rows = [
             (row.Index, f"{row.cs_before:.2f} → {row.cs:.2f}", f"{row.n_before:,} → {row.n:,}")
             for row in _largest(both, both.cs - both.cs_before).itertuples()
         ]
         tables.append(Table(f"Most changed users {since}", ("User", "CS (nats)", "Items"), rows))
     if items is not None and (before := _items(old)) is not None:
-        both = items[["n"]].join(before[["n"]], how="inner", rsuffix="_before")
+        both = items.join(before.add_suffix("_before"), how="inner")
         # In standard deviations of a count, or the most popular items would always lead.
         change = (both.n - both.n_before) / (both.n + both.n_before) ** 0.5
         counts = [
@@ -68,7 +68,8 @@ def _suspects(folder: Path) -> list[Table]:
     for kind in ("user", "item"):
         if own := [r for r in rows if (r["kind"], r["slice"]) == (kind, rows[0]["slice"])]:
             title = f"Suspect {kind}s" + (f" in {own[0]['slice']}" if own[0]["slice"] else "")
-            listed = [(row["id"], f"{round(row['value'], 2):,.10g}") for row in own[:LISTED]]
+            form = ",.0f" if all(row["value"].is_integer() for row in own) else ",.2f"
+            listed = [(row["id"], format(row["value"], form)) for row in own[:LISTED]]
             tables.append(Table(title, (kind.title(), own[0]["why"].capitalize()), listed))
     return tables
 

@@ -18,7 +18,7 @@ _TERMS = {
         "how seldom a user's items are picked together by others. A coherent user has a low CS. "
         "It also rises with the length of a history."
     ),
-    (r"nats", "Nat"): ("the unit of S and CS. One nat more means 2.7 times less likely."),
+    (r"[Nn]ats", "Nat"): ("the unit of S and CS. One nat more means 2.7 times less likely."),
     (r"RMSE_SC", "RMSE_SC"): (
         "how badly interactions are recovered from the rest of the log after being disturbed. It "
         "is a ratio, and higher means less structure to learn from."
@@ -27,7 +27,7 @@ _TERMS = {
         "how far that disturbance moves the strengths of the log's main patterns, as a share of "
         "them."
     ),
-    (r"window", "Window"): (
+    (r"[Ww]indow", "Window"): (
         "the recent days of events that are scored together, the night's own included."
     ),
     (r"[Ee]xpected band", "Expected band"): (

@@ -43,8 +43,9 @@ def night_page(store: DatasetStore, night: Night) -> Page:
     if scores := night.scores:
         figures |= {"Users scored": f"{scores.users:,}", "Items scored": f"{scores.items:,}"}
     said = list(dict.fromkeys(filter(None, [night.reason, *alerts])))
+    scope = "whole log to" if night.whole_log else "night of"
     return Page(
-        subject=f"{night.dataset} · {'whole log to' if night.whole_log else 'night of'} {night.date}",
+        subject=f"{night.dataset} · {scope} {night.date}",
         verdict=verdict,
         tone="neutral" if night.closed and night.status == "no_data" else tone,
         findings=[*said, *benchmark_findings(night)],

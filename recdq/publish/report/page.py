@@ -1,5 +1,6 @@
 """A report's parts, and the one place where they become HTML. Every string in them is text."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -40,7 +41,8 @@ class Section:
         figures: list[Chart | Table] = [*self.charts, *self.tables]
         cells = [cell for t in self.tables for row in (t.header, *t.rows) for cell in row]
         captions = [f"{figure.title} {figure.note}" for figure in figures]
-        return " ".join([self.title, *self.text, *captions, *cells])
+        labels = [label for c in self.charts for label in re.findall(">([^<]*)</text>", c.svg)]
+        return " ".join([self.title, *self.text, *captions, *cells, *labels])
 
 
 @dataclass(frozen=True)

@@ -64,10 +64,9 @@ def _title(reading: Reading) -> str:
 
 def _chart(nights: dict) -> Chart:
     latest = next(reversed(nights.values()))
-    is_share = SIGNALS[latest.name].scale == "share"
-    unit = "Share" if is_share else _UNITS.get(latest.name, "Nats")
-    note = "In nats." if unit == "Nats" else ""
-    return Chart(_title(latest), charts.signal(nights, unit, is_share), note)
+    scale = SIGNALS[latest.name].scale
+    unit = "Share" if scale == "share" else _UNITS.get(latest.name, "Nats")
+    return Chart(_title(latest), charts.signal(nights, unit, scale))
 
 
 def _row(reading: Reading) -> tuple[str, ...]:
