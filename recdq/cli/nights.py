@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from recdq.cli import show
-from recdq.cli.options import NIGHTLY, Date, Given, Json, date_option, with_options
+from recdq.cli.options import NIGHTLY, Given, Json, date_option, parse_date, with_options
 from recdq.errors import ChecksFailedError
 
 if TYPE_CHECKING:
@@ -20,7 +20,10 @@ DRIFT_EXIT_CODE = 4
 @with_options(*NIGHTLY)
 def run(
     given: Given,
-    date: Date = None,
+    date: Annotated[
+        str | None,
+        typer.Option(help="The day to judge, or `yesterday` [whole log].", metavar="YYYY-MM-DD"),
+    ] = None,
     fail_on_drift: Annotated[
         bool, typer.Option("--fail-on-drift", help="Exit 4 on drift.")
     ] = False,
@@ -30,7 +33,10 @@ def run(
     from recdq.night.run import store_of
     from recdq.night.sequence import run_night
 
-    night = run_night(given.settings, given.date(date))
+    if date == "yesterday":
+        night = run_night(given.settings, given.settings.yesterday())
+    else:
+        night = run_night(given.settings, given.date(None if date is None else parse_date(date)))
     folder = store_of(given.settings).run_folder(night)
     if as_json:
         show.print_json(night.model_dump(mode="json") | _entry(night) | {"folder": folder})

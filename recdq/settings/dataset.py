@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import Field, field_validator, model_validator
 
 from recdq.settings.benchmark import BenchmarkSettings
+from recdq.settings.scheduling import AirflowSettings
 from recdq.settings.section import CommaList, Section, Share
 
 STAR_SCALE = (0.0, 5.0)
@@ -92,6 +93,7 @@ class Settings(Section):
     drift: DriftSettings = DriftSettings()
     benchmark: BenchmarkSettings = BenchmarkSettings()
     export: Export = Export()
+    airflow: AirflowSettings = AirflowSettings()
 
     @field_validator("timezone")
     @classmethod
@@ -111,6 +113,9 @@ class Settings(Section):
 
     def today(self) -> dt.date:
         return dt.datetime.now(ZoneInfo(self.timezone)).date()
+
+    def yesterday(self) -> dt.date:
+        return self.today() - dt.timedelta(1)
 
     @property
     def positive_threshold(self) -> float:
