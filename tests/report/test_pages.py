@@ -1,4 +1,5 @@
 import datetime as dt
+import shutil
 from html.parser import HTMLParser
 
 import pandas as pd
@@ -101,3 +102,14 @@ def test_the_night_exports_its_effects_and_correlations(shop):
     assert exported["benchmark_effect", "ease", "conditional_surprise", "low"] == effect.low
     correlation = explanation.reproductions[1].correlations["surprise"]
     assert exported["benchmark_reproduction", "ease", "surprise"] == correlation.value
+
+
+def test_default_settings_stay_under_500_series(shop, tmp_path):
+    store = shutil.copytree(shop.store, tmp_path / "store")
+    defaults = validate({"dataset": "shop", "log": shop.log, "store": store, "window_days": 14})
+    drift = defaults.drift.model_copy(update={"min_baseline_nights": 7})
+    run_night(defaults.model_copy(update={"drift": drift}), LAST)
+    series = [name for name, _, value in samples(store_of(defaults)) if value is not None]
+    assert series.count("benchmark_effect") == 3 * 3 * 3 and "signal_expected" in series
+    print(len(series), "series")
+    assert len(series) < 500

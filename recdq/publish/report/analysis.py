@@ -6,6 +6,12 @@ from recdq.publish.report.explanations import effects_section, reproduction_sect
 from recdq.publish.report.page import Chart, Page, Section, Table
 from recdq.publish.report.wording import NAMES, in_points, number, ranged
 
+_FORMS = {
+    "": "{} by length",
+    "_unnormalised": "{}, unnormalised",
+    "_std": "{}: spread within a user",
+}
+
 
 def analysis_page(summary: AnalysisSummary) -> Page:
     trained = [recall for recall in summary.recalls if recall.overall]
@@ -101,19 +107,16 @@ def _measures_section(found: Description) -> Section:
         fit = f"The line has slope {ranged(found.slope, '.2f')} and R² {found.r2:.2f}."
     svg = charts.cloud(found.sample, line, "Surprise (nats)", "Conditional Surprise (nats)")
     drawn.append(Chart("CS against S", svg, f"A sample of {len(found.sample)} users. {fit}"))
-    for form, title in (
-        ("", "S and CS by history length"),
-        ("_unnormalised", "The same sums, over the catalogue's size"),
-        ("_std", "The spread of each user's own terms"),
-    ):
-        names = dict(zip(("S", "CS"), (f"{name}{form}" for name in MEASURES), strict=True))
-        series = {short: _by_length(found, name) for short, name in names.items()}
-        svg = charts.curves(series, "Items in the history", "Nats", log_x=True)
-        r = [f"{s} {number(found.length_correlations.get(n), '.2f')}" for s, n in names.items()]
-        drawn.append(Chart(title, svg, f"Correlation with length: {', '.join(r)}."))
+    for measure in MEASURES:
+        for form, title in _FORMS.items():
+            series = {"": _by_length(found, measure + form)}
+            svg = charts.curves(series, "Items in the history", "Nats", log_x=True)
+            r = number(found.length_correlations.get(measure + form), ".2f")
+            drawn.append(Chart(title.format(NAMES[measure]), svg, f"Correlation with length: {r}."))
     text = [
         f"For the training histories of {found.users:,} users. A useful measure does more than "
-        "count a history's items. Lines by length are medians, and bands hold 80% of users."
+        "count a history's items, which the unnormalised forms do: they divide by the size of the "
+        "catalogue, not of the history. Lines by length are medians, and bands hold 80% of users."
     ]
     return Section("The measures themselves", text, drawn)
 

@@ -96,10 +96,14 @@ def intervals(axes: Axes, rows: Mapping[str, Interval], x: str) -> None:
 
 @drawing
 def histograms(axes: Axes, series: Mapping[str, Distribution], x: str) -> None:
+    peaks = []
     for number, (name, found) in enumerate(series.items()):
         edges = np.linspace(found.lowest, found.highest, len(found.shares) + 1)
         style: dict = {"color": COLOURS[number], "linewidth": 1.5, "alpha": 1 if number else 0.45}
-        axes.stairs(found.shares / np.diff(edges), edges, fill=not number, label=name, **style)
+        density = found.shares / np.diff(edges)
+        axes.stairs(density, edges, fill=not number, label=name, **style)
+        peaks.append(density.max())
+    axes.set_ylim(0, 1.05 * min(max(peaks), 4 * peaks[0]))  # or a spike would flatten the first
     axes.set(xlabel=x, ylabel="Share of users per nat")
     legend(axes, [name for name in series if name])
 

@@ -74,7 +74,7 @@ def reproduction_section(reproductions: Sequence[Reproduction], shown: Sequence[
     ]
     drawn = [
         Chart(
-            f"{found.model}: {NAMES[name]} of lists and histories",
+            f"{found.model}: {NAMES[name]}",
             charts.histograms(
                 {"histories": found.own[name], "lists": found.listed[name]}, f"{NAMES[name]} (nats)"
             ),
