@@ -5,12 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from recdq.api import interaction_complexity, score, structural_complexity, user_coherence
+    from recdq.models.saved import load_model
 
-__all__ = ["interaction_complexity", "score", "structural_complexity", "user_coherence"]
+__all__ = [
+    "interaction_complexity",
+    "load_model",
+    "score",
+    "structural_complexity",
+    "user_coherence",
+]
 
 
 def __getattr__(name: str) -> Any:
     """The numerical libraries load on first use, so that `--help` and DAG parsing stay quick."""
-    if name in __all__:
-        return getattr(import_module("recdq.api"), name)
-    raise AttributeError(f"module 'recdq' has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module 'recdq' has no attribute {name!r}")
+    return getattr(
+        import_module("recdq.models.saved" if name == "load_model" else "recdq.api"), name
+    )

@@ -97,6 +97,15 @@ SIGNALS = {
             weight=2,
         ),
         Signal(
+            "events_per_user",
+            "the number of events for each user",
+            "traffic",
+            "log",
+            if_low="some events are being lost",
+            if_high="extra events are being logged, such as impressions or retries",
+            floor=0.02,
+        ),
+        Signal(
             "popularity_match",
             "the match of items' popularity with their past",
             "coherence",
@@ -154,15 +163,6 @@ SIGNALS = {
             if_high=_SWAPPED,
             floor=0.08,
             tails=8,
-        ),
-        Signal(
-            "events_per_user",
-            "the number of events for each user",
-            "traffic",
-            "log",
-            if_low="some events are being lost",
-            if_high="extra events are being logged, such as impressions or retries",
-            floor=0.02,
         ),
         Signal(
             "volume",

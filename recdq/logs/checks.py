@@ -41,21 +41,22 @@ def run_checks(log: Log, settings: Settings, closed: bool = False) -> list[Check
     def expect(name: str, kind: str, message: str, **kwargs: object) -> None:
         suite[name], messages[name] = Expectation(type=kind, kwargs=kwargs), message
 
-    def expect_usable(name: str, unusable: np.ndarray, fault: str) -> None:
+    def expect_usable(name: str, unusable: np.ndarray, fault: str, among: int) -> None:
         frame[f"recdq:{name}"] = np.where(unusable, np.nan, np.float32(1))
-        message = advice(fault, int(unusable.sum()), len(rows), source, log.columns, settings)
+        message = advice(fault, int(unusable.sum()), among, source, log.columns, settings)
         # Half a row of slack keeps a count that is just at the limit clear of rounding.
-        mostly = max(1 - (tolerated(fault, len(rows), settings) + 0.5) / len(rows), 0)
+        mostly = max(1 - (tolerated(fault, among, settings) + 0.5) / len(rows), 0)
         kind = "expect_column_values_to_not_be_null"
         expect(name, kind, message, column=f"recdq:{name}", mostly=mostly)
 
     for name, (role, faults) in _VALUE_CHECKS.items():
         if role in log.columns:
             commonest = max(faults, key=lambda fault: has_fault(rows, fault).sum())
-            expect_usable(name, has_fault(rows, *faults), commonest)
+            expect_usable(name, has_fault(rows, *faults), commonest, len(rows))
     if "time" in log.columns:
         counts = repeat_counts(to_events(rows))
-        expect_usable("repeats", np.arange(len(rows)) < counts[counts > 1].sum(), "repeated")
+        repeated = np.arange(len(rows)) < counts[counts > 1].sum()
+        expect_usable("repeats", repeated, "repeated", int(counts.sum()))
     if not closed and (quiet := _quiet_night(log)):
         message = (
             f"{source} has {len(rows):,} rows for the night, and even a quiet night has "

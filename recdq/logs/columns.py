@@ -71,7 +71,8 @@ def choose_columns(header: Sequence[str], settings: Settings, source: str) -> di
     chosen: dict[str, int] = {}
     # Named columns first, so that `--user session_id --item user_id` leaves nothing ambiguous.
     for role, name in sorted(wanted.items(), key=lambda pair: pair[1] is None):
-        found = [at for at in _candidates(header, role, name) if name or at not in chosen.values()]
+        taken = [] if name else [at for other, at in chosen.items() if other in _FLAGS]
+        found = [at for at in _candidates(header, role, name) if at not in taken]
         fix = f"name it with {_FLAGS[role]}" if role in _FLAGS else "correct the setting"
         if len(found) > 1:
             rivals = " and ".join(repr(header[at]) for at in found)

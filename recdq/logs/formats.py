@@ -5,6 +5,7 @@ import functools
 import re
 import tempfile
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import duckdb
@@ -60,7 +61,7 @@ def _read_text(path: Path, head: bytes, settings: Settings) -> Raw:
     if len(head) == HEAD_BYTES and len(lines) > 1:
         lines.pop()  # cut short
     lines = lines[:HEAD_ROWS]
-    delimiter = _delimiter(lines)
+    delimiter = _delimiter(lines, settings)
     source: Path | pa.BufferReader = path
     if delimiter == "::":  # Arrow splits on one character only
         delimiter, lines = "\x1f", [line.replace("::", "\x1f") for line in lines]
@@ -104,12 +105,14 @@ def _read_text(path: Path, head: bytes, settings: Settings) -> Raw:
     return Raw(table, names, max(len(malformed) - titles, 0))
 
 
-def _delimiter(lines: list[str]) -> str:
-    filled = [line for line in lines if line.strip()] or [""]
-    if "::" in filled[0] and "::" in filled[-1]:
+def _delimiter(lines: list[str], settings: Settings) -> str:
+    # A header alone is the best evidence: unlike the values, it holds no other separator.
+    headers = (line for line in lines if is_header(re.split(r"[,;|\t]|::", line), settings))
+    sample = list(islice(headers, 1)) or [line for line in lines if line.strip()] or [""]
+    if 2 * sum("::" in line for line in sample) > len(sample):
         return "::"
     # Daily files have one shape and differ in their words, and sniffing each would take seconds.
-    return _sniff("\n".join(re.sub(r'[^,;|\t"]+', "x", line) for line in filled[:HEAD_ROWS]))
+    return _sniff("\n".join(re.sub(r'[^,;|\t"]+', "x", line) for line in sample))
 
 
 @functools.cache

@@ -78,6 +78,8 @@ def load_datasets(
         values = _merge(shared, datasets.get(name or "", {}))
         return _relative_to(path, values) if path else values
 
+    if not datasets and "dataset" in shared:
+        datasets = {str(shared["dataset"]): {}}
     names: list[str | None] = [dataset] if dataset else [*datasets] or [None]
     if "log" in overrides and not dataset and datasets:
         # Another log must not overwrite the nights of a configured one.
@@ -90,7 +92,7 @@ def load_datasets(
     found = []
     for name in names:
         values = _merge(from_file(name), overrides)
-        values["dataset"] = name or values.get("dataset") or name_after(values.get("log"))
+        values["dataset"] = name or name_after(values.get("log"))
         found.append(validate(values, path))
     return found
 

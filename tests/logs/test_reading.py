@@ -1,0 +1,195 @@
+import datetime as dt
+import gzip
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recdq.errors import InputError
+from recdq.logs import read_events
+from recdq.logs.files import to_day
+from recdq.logs.read import read_log, read_window
+from recdq.logs.rows import to_events
+from recdq.settings import load_settings
+
+NOON = 1_308_139_200  # 2011-06-15 12:00 UTC
+CLEAN = (
+    f"user,item,rating,time\n007,a,4.5,{NOON}\n7,b,3,{NOON + 60}\n-9007199254740993,a,1,{NOON}\n"
+)
+EVENTS = {("007", "a", 4.5, NOON), ("7", "b", 3, NOON + 60), ("-9007199254740993", "a", 1, NOON)}
+BODY = CLEAN.split("\n", 1)[1]
+
+
+def as_set(events):
+    ids = (
+        events.user_ids.take(events.user).to_pylist(),
+        events.item_ids.take(events.item).to_pylist(),
+    )
+    return set(zip(*ids, events.rating, events.time // 10**6, strict=True))
+
+
+def read(tmp_path, content, name="log.csv", **options):
+    path = tmp_path / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_events(load_settings(log=path, **options))
+
+
+def with_times(noon, minute_later):
+    return CLEAN.replace(str(NOON + 60), minute_later).replace(str(NOON), noon)
+
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "pipes": CLEAN.replace(",", "|"),
+    "double colons, no header": BODY.replace(",", "::"),
+    "spaces, no header": BODY.replace(",", " "),
+    "typed header": "user_id:token,item_id:token,rating:float,timestamp:float\n" + BODY,
+    "other names and cases": "Customer ID,ASIN,Stars,Date\n" + BODY,
+    "byte-order mark and Windows line ends": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "no last line end": CLEAN.rstrip(),
+    "empty rows": CLEAN.replace("\n", "\n\n,,,\n"),
+    "title": "Ratings export\n\n" + CLEAN,
+    "title from a spreadsheet": "Ratings export,,,\n,,,\n" + CLEAN,
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "float ids": CLEAN.replace("\n7,", "\n7.0,"),
+    "an extra column with line ends": CLEAN.replace("\n", ',"two\nlines"\n').replace(
+        '"two\nlines"', "note", 1
+    ),
+    "milliseconds": with_times(f"{NOON}000", f"{NOON + 60}000"),
+    "microseconds": with_times(f"{NOON}000000", f"{NOON + 60}000000"),
+    "ISO": with_times("2011-06-15 12:00:00", "2011-06-15T12:01:00Z"),
+    "ISO with offsets": with_times("2011-06-15T14:00:00+02:00", "2011-06-15 07:01:00-05"),
+    "day first": with_times("15/06/2011 12:00", "15.06.2011 12:01"),
+    "month first": with_times("6/15/2011 12:00 PM", "6/15/11 12:01"),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_spelling_gives_the_clean_file_s_events(tmp_path, spelling):
+    assert as_set(read(tmp_path, SPELLINGS[spelling])) == EVENTS
+
+
+def test_files_may_differ_in_format_column_order_and_type(tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(
+        gzip.compress(f"item,user,time,rating\na,007,{NOON},4.5".encode())
+    )
+    when = pd.Timestamp(NOON + 60, unit="s")
+    pd.DataFrame({"user": [7.0], "item": "b", "rating": 3, "time": when}).to_parquet(
+        tmp_path / "b.parquet"
+    )
+    big = {"rating": [1.0], "user": -9007199254740993, "item": pd.Categorical(["a"]), "time": NOON}
+    pd.DataFrame(big).to_parquet(tmp_path / "c.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    for log in (tmp_path, tmp_path / "[a-c].*"):
+        assert as_set(read_events(load_settings(log=log))) == EVENTS
+
+
+@given(st.lists(st.tuples(st.text("a0 ,;\"'é\n=#"), st.text("b7,\t|")), min_size=1, max_size=8))
+def test_any_quoted_id_comes_back_as_it_was_written(tmp_path_factory, pairs):
+    pairs = [(f"u{user}.", f"i{item}.") for user, item in pairs]
+    frame = pd.DataFrame(pairs, columns=["user", "item"]).assign(rating=5, time=NOON)
+    events = read(tmp_path_factory.mktemp("log"), frame.to_csv(index=False))
+    assert as_set(events) == {(*pair, 5, NOON) for pair in pairs}
+
+
+def test_every_dropped_row_is_counted_once_by_its_reason(tmp_path):
+    bad = {
+        "missing_user": [f"NA,a,4,{NOON}", f",a,4,{NOON}"],
+        "missing_item": [f"1,,4,{NOON}"],
+        "missing_rating": [f"1,a,good,{NOON}"],
+        "rating_out_of_range": [f"1,a,50,{NOON}"],
+        "unreadable_time": ["1,a,4,soon", ",a,4,"],
+        "time_out_of_range": ["1,a,4,0", "1,a,4,2999-01-01"],
+        "malformed": ["1,a", f"1,a,b,4,{NOON}"],
+    }
+    (tmp_path / "log.csv").write_text(
+        CLEAN + "\n".join(row for rows in bad.values() for row in rows)
+    )
+    log = read_log(load_settings(log="log.csv"))
+    intake = log.intake()
+    assert intake.dropped == {reason: len(rows) for reason, rows in bad.items()}
+    assert (intake.rows_read, intake.rows_dropped) == (14, 11)
+    assert as_set(to_events(log.rows)) == EVENTS
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "says"),
+    [
+        ("who,item,rating\n1,2,3\n", {}, r"log.csv has no user column among 'who'.*--user"),
+        ("a,b\n1,2\n", {}, r"no user column among 'a', 'b'"),
+        (CLEAN, {"item": "sku"}, r"no column 'sku'.*--item"),
+        ("user_id,customer_id,item\n1,2,3\n", {}, r"'user_id' and 'customer_id' could each be"),
+        (
+            with_times("03/04/2011", "04/04/2011"),
+            {},
+            r"'03/04/2011' could be day-first.*--time-format",
+        ),
+        (
+            CLEAN.replace(",3,", ",8,").replace(",1,", ",10,"),
+            {},
+            r"'rating' outside 0 to 5.*--positive-above",
+        ),
+        (with_times("noon", "later"), {}, r"no readable time in 'time'"),
+        ("1,2,3,4,5\n6,7,8,9,1\n", {}, "add a header"),
+        ("", {}, "empty"),
+        (CLEAN.encode("utf-16"), {}, "save it as UTF-8"),
+        ("user,item\n1,café\n".encode("latin-1"), {}, "UTF-8"),
+        (b"PAR1 cut short", {}, "cannot be read"),
+    ],
+)
+def test_what_is_unclear_is_refused_with_its_cause(tmp_path, content, options, says):
+    with pytest.raises(InputError, match=says):
+        read(tmp_path, content, **options)
+
+
+def test_a_compressed_file_that_is_cut_short_is_an_error(tmp_path):
+    rows = "".join(f"{n},{n * 7919 % 1013},4,{NOON + n}\n" for n in range(50_000))
+    with pytest.raises(InputError, match="cannot be read"):
+        read(tmp_path, gzip.compress((CLEAN + rows).encode())[:-2000], "log.csv.gz")
+
+
+def test_days_follow_the_time_zone_across_a_clock_change(tmp_path):
+    times = ["2011-03-26T23:30:00Z", "2011-03-27T23:30:00Z", "2011-03-27 23:30:00"]
+    content = "user,item,time\n" + "".join(f"{n},a,{time}\n" for n, time in enumerate(times))
+    events = read(tmp_path, content, timezone="Europe/London")
+    assert events.day.tolist() == [to_day(dt.date(2011, 3, day)) for day in (26, 28, 27)]
+
+
+def test_a_window_reads_its_own_files_and_picks_up_late_events(tmp_path):
+    for day in range(1, 10):
+        late = f"late,a,2011-06-{day - 1:02}\n" * (day == 7)
+        (tmp_path / f"2011-06-{day:02}.csv").write_text(
+            f"user,item,time\nu{day},a,2011-06-{day:02}\n{late}"
+        )
+    (tmp_path / "2011-06-01.csv").write_bytes(b"\0")
+    log = read_window(load_settings(log=tmp_path, window_days=3), to_day(dt.date(2011, 6, 6)))
+    assert to_events(log.rows).user_ids.to_pylist() == ["late", "u4", "u5", "u6"]
+    assert not log.broken
+
+
+def test_monthly_files_are_not_mistaken_for_daily_ones(tmp_path):
+    for month in (4, 5, 6):
+        rows = "".join(f"u{month}-{day},a,2011-0{month}-{day}\n" for day in (10, 20))
+        (tmp_path / f"2011-0{month}-01.csv").write_text("user,item,time\n" + rows)
+    log = read_window(load_settings(log=tmp_path, window_days=5), to_day(dt.date(2011, 5, 22)))
+    assert to_events(log.rows).user_ids.to_pylist() == ["u5-20"]
+
+
+@pytest.mark.parametrize(
+    ("log", "rows", "anonymous", "columns"),
+    [
+        ("amazon.tsv.gz", 195_791, 0, "user item time rating"),
+        ("deskdrop.csv.gz", 72_312, 0, "personId contentId timestamp"),
+        ("ml-1m-half.dat.gz", 487_650, 0, "user item time rating"),
+        ("online-retail", 541_909, 135_080, "CustomerID StockCode InvoiceDate"),
+    ],
+)
+def test_public_logs_are_read_unaided(real_logs, log, rows, anonymous, columns):
+    intake = read_log(load_settings(log=real_logs / log)).intake()
+    assert (intake.rows_read, intake.rows_dropped) == (rows, anonymous)
+    assert list(intake.columns.values()) == columns.split()

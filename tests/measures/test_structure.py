@@ -1,0 +1,156 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse, stats
+
+import recdq
+from benchmarks.generated import skewed_matrix
+from recdq.errors import TooSmallError
+from recdq.measures.operators import NumbaOperator, TorchOperator
+from recdq.measures.perturbation import Perturber
+from recdq.measures.spectrum import leading_vectors
+from recdq.measures.structure import Structure, draw_folds
+from tests import oracles
+
+
+def ratings(users=400, items=300, rated=True):
+    matrix = skewed_matrix(users, items, users * items // 12, seed=1)
+    return matrix if rated else matrix.sign()
+
+
+def rms(values):
+    return np.sqrt(np.mean(values**2))
+
+
+@pytest.mark.parametrize("rated", [True, False])
+@pytest.mark.parametrize(("users", "items", "rank"), [(400, 300, 50), (90, 500, 22), (600, 60, 15)])
+def test_each_interaction_follows_the_equations(users, items, rank, rated):
+    matrix = ratings(users, items, rated)
+    dense, cells = matrix.toarray().astype(float), matrix.nonzero()
+    u, sigma, v = oracles.plain_svd(dense, rank)
+    expected = np.full(matrix.nnz, np.nan)
+    for members, rng in draw_folds(matrix.nnz, seed=3, repeat=0):
+        perturbed = Perturber(matrix).fold(members, rng).matrix.toarray().astype(float)
+        expected[members] = np.abs(dense - oracles.rebuild(dense, perturbed, rank)[0])[cells][
+            members
+        ]
+    expected /= rms((dense - u * sigma @ v.T)[cells])
+
+    measured = recdq.interaction_complexity(matrix, seed=3)
+    assert stats.spearmanr(measured, expected).statistic > 0.999
+    assert np.abs(measured - expected).mean() < 0.01
+
+
+@pytest.mark.parametrize("rank", [50, 70])
+def test_the_dataset_measures_follow_the_equations(rank):
+    matrix = ratings()
+    dense = matrix.toarray().astype(float)
+    perturbed = Perturber(matrix).sample(0.1, 0.7, None, np.random.default_rng([5, 0]))
+    rebuilt, sigma, corrected = oracles.rebuild(
+        dense, perturbed.matrix.toarray().astype(float), rank
+    )
+    u, plain_sigma, v = oracles.plain_svd(dense, rank)
+    cells = (perturbed.rows, perturbed.columns)
+    rmse = rms((dense - rebuilt)[cells])
+    expected = {
+        "rmse": rmse,
+        "rmse_sc": rmse / rms((dense - u * plain_sigma @ v.T)[cells]),
+        "d_sc": np.abs(corrected - sigma).mean(),
+        "d_spec": (np.abs(corrected - sigma) / sigma).mean(),
+    }
+    measured = recdq.structural_complexity(matrix, seed=5, rank=rank)
+    assert vars(measured) == pytest.approx(expected, rel=0.01)
+
+
+@given(st.integers(0, 10**6), st.booleans())
+def test_a_perturbation_changes_what_the_paper_says_and_nothing_else(seed, rated):
+    matrix = ratings(60, 50, rated)
+    perturbed = Perturber(matrix).sample(0.2, 0.7, None, np.random.default_rng(seed))
+    before, after = matrix.toarray(), perturbed.matrix.toarray()
+    moved = matrix.nnz * (6 if rated else 20) // 100
+    assert ((before > 0) & (after == 0)).sum() == ((before == 0) & (after > 0)).sum() == moved
+    assert sorted(after[after > 0]) == sorted(matrix.data)
+    listed = np.zeros(matrix.shape, bool)
+    listed[perturbed.rows, perturbed.columns] = True
+    assert (
+        listed.sum() == len(perturbed.rows) == (matrix.nnz * 14 // 100 if rated else 0) + 2 * moved
+    )
+    assert (before == after)[~listed].all()
+    np.testing.assert_array_equal(perturbed.true_values, before[perturbed.rows, perturbed.columns])
+
+
+def test_entries_are_drawn_in_proportion_to_their_time():
+    matrix = ratings()
+    times = np.random.default_rng(0).permutation(matrix.nnz).astype(float)
+    perturbed = Perturber(matrix).sample(0.05, 1, times + 1e9, np.random.default_rng(0))
+    drawn = sparse.csr_array((times, matrix.indices, matrix.indptr))[
+        perturbed.rows, perturbed.columns
+    ]
+    assert drawn.mean() / matrix.nnz == pytest.approx(2 / 3, abs=0.03)  # the mean of density 2t
+
+
+def test_scores_stay_with_their_entries_when_rows_are_unsorted():
+    matrix = ratings()
+    order = np.lexsort((-matrix.indices, matrix.nonzero()[0]))
+    unsorted = sparse.csr_matrix(
+        (matrix.data[order], matrix.indices[order], matrix.indptr), matrix.shape
+    )
+    expected = recdq.interaction_complexity(matrix)[order]
+    np.testing.assert_array_equal(recdq.interaction_complexity(unsorted), expected)
+    np.testing.assert_array_equal(unsorted.indices, matrix.indices[order])
+
+
+def test_the_unit_of_ratings_does_not_matter_and_a_zero_is_an_entry():
+    matrix = ratings()
+    matrix.data[::7] = 0
+    scores = recdq.interaction_complexity(matrix)
+    assert len(scores) == matrix.nnz
+    np.testing.assert_allclose(recdq.interaction_complexity(matrix * 2.0**50), scores, atol=1e-4)
+
+
+def test_repeats_make_two_seeds_agree_better():
+    def agreement(repeats):
+        scores = (recdq.interaction_complexity(ratings(), seed, repeats=repeats) for seed in (0, 1))
+        return stats.spearmanr(*scores).statistic
+
+    assert agreement(4) > agreement(1) + 0.05
+
+
+@pytest.mark.parametrize(
+    ("matrix", "says"),
+    [
+        (sparse.eye_array(5, format="csr"), "at least"),
+        (sparse.csr_array(np.ones((20, 20))), "exactly"),
+    ],
+)
+def test_a_matrix_with_no_measure_is_refused(matrix, says):
+    with pytest.raises(TooSmallError, match=says):
+        recdq.structural_complexity(matrix)
+
+
+@pytest.mark.parametrize("make", [lambda m: NumbaOperator(m, 2), lambda m: TorchOperator(m, "cpu")])
+def test_both_operators_find_the_singular_values(make):
+    matrix = ratings()
+    operator = make(matrix)
+    start = operator.put(np.random.default_rng(0).standard_normal((300, 30), np.float32))
+    squares, vectors = leading_vectors(operator, start, 20)
+    dense = matrix.toarray()
+    np.testing.assert_allclose(
+        operator.get(squares)[:20] ** 0.5, oracles.plain_svd(dense, 20)[1], 1e-3
+    )
+    rows, columns = matrix.nonzero()
+    rebuilt = operator.dots(operator.times(vectors), vectors, rows, columns)
+    v = operator.get(vectors)
+    np.testing.assert_allclose(rebuilt, (dense @ v @ v.T)[rows, columns], atol=1e-3)
+
+
+@pytest.mark.parametrize("device", ["cpu:0", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_the_pytorch_path_gives_the_numba_path_s_scores(device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    in_torch, in_numba = (Structure(ratings(), 50, each) for each in (device, "cpu"))
+    assert stats.spearmanr(in_torch.interactions(0), in_numba.interactions(0)).statistic > 0.999
+    measures = [vars(each.dataset(0, 0.1, 0.7)[0]) for each in (in_torch, in_numba)]
+    assert measures[0] == pytest.approx(measures[1], rel=0.01)
