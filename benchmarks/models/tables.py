@@ -105,8 +105,8 @@ LARGER_LOGS = ("ml-1m-half", "generated-5m")
 TABLES = {
     "accuracy": Table("Default settings", accuracy, tuple(FLOORS), ("ml-100k",)),
     "peers": Table(
-        "Fit plus top-20 for all users. Effort is the fewest epochs or neighbours with which a side "
-        f"reaches {EQUAL_QUALITY:.0%} of the peer's validation NDCG@10 at the peer's default number",
+        "Fit plus top-20 for all users. Effort is the fewest epochs or neighbours that bring a "
+        f"side to {EQUAL_QUALITY:.0%} of the peer's validation NDCG@10 at its default effort",
         fit_and_rank,
         tuple(PEERS),
         LARGER_LOGS,
