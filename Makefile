@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TOOLS := $(CURDIR)/.venv/tools
+export PATH := $(TOOLS)/bin:$(PATH)
 
-.PHONY: install demo test lint floors gpu pins
+.PHONY: install demo test lint tools deploy-test floors gpu pins
 
 install: .venv/installed
 
@@ -21,6 +23,17 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+tools: $(TOOLS)/bin/helm  # Helm, Compose and a Kubernetes API server; needs micromamba
+
+$(TOOLS)/bin/helm: | .venv/installed
+	micromamba create --yes --quiet --prefix $(TOOLS) --override-channels --channel conda-forge \
+	  kubernetes-helm=4 kubernetes-server=1.34 kubernetes-client etcd docker-compose
+
+deploy-test: install tools  # as root on Debian; Airflow's part needs RECDQ_TEST_DATA
+	command -v buildah && command -v debootstrap || \
+	  (apt-get update -qq && apt-get install -y -qq --no-install-recommends buildah debootstrap)
+	RECDQ_TEST_PROGRAMS_REQUIRED=1 $(BIN)/python -m pytest -m deploy
 
 floors: install  # trains every model to its accuracy floor; needs RECDQ_TEST_DATA
 	$(BIN)/python -m pytest -m floors

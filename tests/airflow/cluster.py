@@ -1,17 +1,11 @@
 """A real Airflow on this machine: API server, scheduler and DAG processor."""
 
 import os
-import subprocess
-import sys
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import httpx
 
-from tests.deploy.processes import free_port, running, wait_for
-
-REPOSITORY = Path(__file__).parents[2]
-BIN = Path(sys.executable).parent
+from tests.deploy.processes import BIN, REPOSITORY, free_port, output, running, wait_for
 
 
 def environment(home, port=0):
@@ -41,14 +35,7 @@ class Airflow:
         self.client = httpx.Client(base_url=f"http://127.0.0.1:{port}/api/v2", timeout=120)
 
     def cli(self, *arguments):
-        done = subprocess.run(
-            [BIN / "airflow", *arguments],
-            env=self.env,
-            cwd=self.home,
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
+        output([BIN / "airflow", *arguments], env=self.env, cwd=self.home)
 
     def api(self, path, method="GET", **body):
         response = self.client.request(method, path, json=body or None)

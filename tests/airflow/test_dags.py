@@ -9,7 +9,8 @@ import pytest
 import yaml
 
 from recdq.errors import InputError
-from tests.airflow.cluster import REPOSITORY, environment
+from tests.airflow.cluster import environment
+from tests.deploy.processes import REPOSITORY
 
 DAG_FILE = REPOSITORY / "dags" / "recdq_dags.py"
 HEAVY = {"duckdb", "great_expectations", "numba", "optuna", "pyarrow", "scipy", "torch"}

@@ -10,8 +10,8 @@ from recdq.night.run import reporting_failure, retrying, store_of
 from recdq.night.scheduled import is_awaited, newest_night, night_before
 from recdq.night.sequence import run_night
 from recdq.settings import Settings
-from tests.airflow.cluster import BIN
 from tests.airflow.nights import YESTERDAY, ZONE, write_shop
+from tests.deploy.processes import BIN
 
 DAY = dt.timedelta(1)
 

@@ -1,0 +1,22 @@
+# Values for Apache Airflow's own chart, in the namespace of a recdq release named `recdq` whose
+# store.accessMode is ReadWriteMany. The DAGs are in the image.
+airflowVersion: "3.3.2"
+defaultAirflowRepository: recdq-airflow # build docker/airflow.Dockerfile, and push it
+defaultAirflowTag: "0.1.0"
+executor: KubernetesExecutor
+
+env:
+  - {name: RECDQ_CONFIG, value: /etc/recdq/recdq.yaml}
+
+volumes:
+  - name: recdq-settings
+    configMap: {name: recdq}
+  - name: recdq-store
+    persistentVolumeClaim: {claimName: recdq-store}
+  - name: recdq-logs
+    persistentVolumeClaim: {claimName: events, readOnly: true} # the claim that holds your logs
+
+volumeMounts:
+  - {name: recdq-settings, mountPath: /etc/recdq, readOnly: true}
+  - {name: recdq-store, mountPath: /store}
+  - {name: recdq-logs, mountPath: /logs, readOnly: true}

@@ -1,0 +1,1 @@
+../../../recdq/publish/monitoring/rules.yml

@@ -1,0 +1,8 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "recdq.name" . }}
+  labels: {{- include "recdq.labels" . | nindent 4 }}
+data:
+  recdq.yaml: |
+    {{- mergeOverwrite (deepCopy .Values.settings) (dict "store" "/store") | toYaml | nindent 4 }}
