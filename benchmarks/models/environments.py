@@ -15,6 +15,7 @@ RECBOLE_NEEDS = (
 )
 # The arguments of each `pip install`. RecBole's own requirements would bring in Ray.
 INSTALLS = {
+    "evidently": ["evidently==0.7.23"],
     "implicit": ["implicit==0.7.3"],
     "rectools": ["rectools==0.19.0"],
     "lenskit": [f"lenskit==2025.8.1 {TORCH}"],
@@ -26,7 +27,7 @@ def run_job(contender: str, folder: Path, job: dict[str, Any]) -> dict[str, Any]
     """`folder` holds the split, and takes whatever files the contender leaves."""
     print(f"{contender}: {job['model']} {job['params']}", file=sys.stderr)
     script = f"benchmarks.models.contenders.with_{contender}"
-    command = [_python(contender), "-m", script, str(folder), json.dumps(job)]
+    command = [python_of(contender), "-m", script, str(folder), json.dumps(job)]
     variables = os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
     if done.returncode:
@@ -34,7 +35,7 @@ def run_job(contender: str, folder: Path, job: dict[str, Any]) -> dict[str, Any]
     return json.loads((folder / "result.json").read_text())
 
 
-def _python(contender: str) -> str:
+def python_of(contender: str) -> str:
     if contender == "recdq":
         return sys.executable
     home = ROOT / ".peers" / contender

@@ -95,7 +95,7 @@ def test_a_backfill_carries_on_past_a_bad_file(shop, content):
 
 def test_a_bad_file_that_nobody_was_told_of_is_not_passed_over(shop):
     Path("shop/2024-01-12.csv").write_bytes(b"\0\1")
-    with pytest.raises(InputError, match="2024-01-12.csv"):
+    with pytest.raises(InputError, match=r"2024-01-12\.csv"):
         run_night(shop(), january(14))
 
 
