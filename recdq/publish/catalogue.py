@@ -94,7 +94,7 @@ _METRICS = {
         ("model",),
     ),
     "benchmark_effect": Metric(
-        "Change in a vanilla model's Recall@20 for one standard deviation more of a user's "
+        "Slope of a vanilla model's Recall@20 for each standard deviation of a user's "
         "variable: the estimate, and its low and high bound.",
         ("model", "variable", "bound"),
     ),

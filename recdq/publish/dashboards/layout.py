@@ -52,6 +52,8 @@ def lay_out(
     built = dashboard.build()
     for link in built.links or ():
         link.placement = None  # the SDK's default hides the other dashboards in a menu
+    for model in built.templating.list_val or ():
+        model.auto = model.auto_count = model.auto_min = None  # not in Grafana's own schema
     for number, placed in enumerate(built.panels or (), start=1):
         placed.id_val = number
     return built
