@@ -34,7 +34,7 @@ def study_sensitivity(
             cell = {"dataset": sample.dataset, "sample": sample.number, "p": p, "alpha": alpha}
             grid.append(GridScore.model_validate(cell | sample.complexity(p, alpha)))
         if sample.entries.rating is None or not np.ptp(sample.entries.rating):
-            unrated[sample.dataset] = f"{sample.dataset} has no ratings to shuffle, so α is idle."
+            unrated[sample.dataset] = f"{sample.dataset} has no ratings, so α has no effect."
         if correlating:
             scores.extend(score(sample, logs[0].structure.p, logs[0].structure.alpha))
 

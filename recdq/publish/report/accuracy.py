@@ -59,7 +59,7 @@ def _recipes_section(summary: BenchmarkSummary) -> Section:
             arm.model,
             _recipe(arm),
             arm.verdict or "",
-            ranged(_rpa(arm), "+.0f"),
+            ranged(_rpa(arm), "+z.0f"),
             number(arm.metrics.get(HEADLINE), ".4f"),
             number(arm.data_share, ".0%"),
         )

@@ -11,11 +11,11 @@ from recdq.analysis.studies.summary import (
     SensitivitySummary,
 )
 from recdq.analysis.summary import Interval
+from recdq.benchmark.metrics import HEADLINE
 from recdq.publish.report import charts
 from recdq.publish.report.page import Chart, Page, Section, Table
 from recdq.publish.report.wording import NAMES, capital, counted, ranged
 
-HEADLINE = "ndcg@10"
 SAME_ORDER = 0.9
 _VERDICTS = {
     "negative": "Logs with a higher RMSE_SC are harder to predict",
@@ -28,7 +28,7 @@ def predictability_page(summary: PredictabilitySummary) -> Page:
     main = next(a for a in summary.associations if a.metric == HEADLINE)
     found = "there is no correlation to give"
     if main.r:
-        found = f"its correlation with the best model's NDCG@10 is {ranged(main.r, '+.2f')}"
+        found = f"its correlation with the best model's NDCG@10 is {ranged(main.r, '+z.2f')}"
     advice = "Compare RMSE_SC between logs only on samples of equal size, as here."
     if main.verdict == "inconclusive":
         advice = "Use RMSE_SC to follow one log over time, and not to rank logs."
@@ -60,7 +60,7 @@ def _split_section(summary: PredictabilitySummary, split: str) -> Section:
         svg = charts.groups(series, f"{NAMES[complexity]} (ratio)", "Best NDCG@10 (0 to 1)")
         drawn.append(Chart(f"Accuracy against {NAMES[complexity]}", svg, "A point is a sample."))
     rows = [
-        (NAMES[a.complexity], NAMES[a.metric], str(a.logs), ranged(a.r, "+.2f"), a.verdict)
+        (NAMES[a.complexity], NAMES[a.metric], str(a.logs), ranged(a.r, "+z.2f"), a.verdict)
         for a in summary.associations
         if a.split == split
     ]

@@ -2,7 +2,7 @@
 
 from recdq.analysis.summary import MEASURES, AnalysisSummary, Description, Interval, ModelRecall
 from recdq.publish.report import charts
-from recdq.publish.report.explanations import effects_section, reproduction_section
+from recdq.publish.report.explanations import LOW_RELIABILITY, effects_section, reproduction_section
 from recdq.publish.report.page import Chart, Page, Section, Table
 from recdq.publish.report.wording import NAMES, in_points, number, ranged
 
@@ -47,8 +47,10 @@ def _conclusions(summary: AnalysisSummary, best: ModelRecall) -> tuple[str, list
     if effect and effect.sign:
         findings.append(
             "Among users of equal history length and Surprise, one standard deviation more CS "
-            f"goes with {ranged(in_points(effect), '+.1f')} points of Recall@20."
+            f"goes with {ranged(in_points(effect), '+z.1f')} points of Recall@20."
         )
+        if min(profile.reliability.values()) < LOW_RELIABILITY:
+            findings[-1] += " Histories are short, so take that figure as rough."
     elif effect:
         findings.append(
             "Among users of equal history length and Surprise, CS shows no clear effect of its own."

@@ -56,10 +56,11 @@ def curves(
     log_x: bool = False,
 ) -> None:
     """Lines, each in a band that is its interval."""
+    opacity = min(0.16, 0.4 / len(series))  # many bands would add up to a blot
     for number, (name, curve) in enumerate(series.items()):
         at, look = [point[0] for point in curve], _look(number)
         value, low, high = _bounds([point[1] for point in curve])
-        axes.fill_between(at, low, high, color=look["color"], alpha=0.14, linewidth=0)
+        axes.fill_between(at, low, high, color=look["color"], alpha=opacity, linewidth=0)
         axes.plot(at, value, label=short(name), **look)
     if zero:
         axes.axhline(0, color=GREY, linewidth=0.8)

@@ -20,7 +20,8 @@ def effects_section(regressions: Sequence[Regression], confidence: float) -> Sec
     if any(regression.regression == "oracle" for regression in regressions):
         text.append(
             "The oracle regression uses S and CS of the held-out item instead. A recommender "
-            "cannot know those, so it checks the measures and predicts nothing."
+            "cannot know those, so it checks the measures and predicts nothing. Its slopes are "
+            "steep, and hold only for small steps."
         )
     text += [f"{_name(r)} has no result. {r.problem}" for r in regressions if r.problem]
     if any(share < LOW_RELIABILITY for r in fitted for share in r.reliability.values()):
@@ -56,8 +57,8 @@ def _rows(regression: Regression) -> list[tuple[str, ...]]:
         (
             _name(regression),
             NAMES[name],
-            ranged(in_points(effect), "+.1f"),
-            number(plain.get(name), "+.1f"),
+            ranged(in_points(effect), "+z.1f"),
+            number(plain.get(name), "+z.1f"),
             number(regression.reliability.get(name), ".2f"),
         )
         for name, effect in regression.effects.items()

@@ -58,15 +58,15 @@ _TERMS = {
     ),
     (r"routed", "routed"): ("serve each decile with the model that suits it best."),
     (r"RPA", "RPA"): ("the per cent change in accuracy from training on all the data."),
-    (r"inconclusive", "Inconclusive"): (
+    (r"[Ii]nconclusive", "Inconclusive"): (
         "the data cannot tell. It does not mean that there is no difference."
     ),
     (r"\d+-core", "k-core"): (
         "what is left when every user and every item must have at least k interactions."
     ),
     (r"[Mm]arginal effects?", "Marginal effect"): (
-        "the mean change in Recall@20 when a variable is one standard deviation (SD) higher and "
-        "the others stay put. It is an association, not a cause."
+        "the mean slope of Recall@20 in one variable, for each standard deviation (SD) of it, "
+        "while the others stay put. It is an association, not a cause."
     ),
     (r"SIMEX", "SIMEX"): (
         "a correction for S and CS being measured from few items, which blurs their effects. "
@@ -86,6 +86,11 @@ _TERMS = {
 
 
 def terms_in(text: str) -> dict[str, str]:
+    """With the terms that their own meanings use."""
+    return _named_in(" ".join([text, *_named_in(text).values()]))
+
+
+def _named_in(text: str) -> dict[str, str]:
     return {
         term: meaning
         for (found, term), meaning in _TERMS.items()

@@ -1,12 +1,13 @@
 """The report of `recdq study sampling`."""
 
-from recdq.analysis.studies.summary import METRICS, CurvePoint, SamplingSummary
+from recdq.analysis.studies.summary import CurvePoint, SamplingSummary
 from recdq.analysis.summary import Interval
+from recdq.benchmark.metrics import HEADLINE
 from recdq.publish.report import charts
 from recdq.publish.report.page import Chart, Page, Section, Table
 from recdq.publish.report.wording import NAMES, UNKNOWN, counted, ranged
 
-HEADLINE = "ndcg@10"
+DRAWN = ("ndcg@10", "mrr@10", "recall@10")  # with one test item, precision moves as recall does
 
 
 def sampling_page(summary: SamplingSummary) -> Page:
@@ -56,7 +57,7 @@ def sampling_page(summary: SamplingSummary) -> Page:
 def _model_section(model: str, points: list[CurvePoint]) -> Section:
     recipes = list(dict.fromkeys(point.recipe for point in points))
     drawn = []
-    for metric in METRICS:
+    for metric in DRAWN:
         series: dict[str, list] = {recipe: [] for recipe in recipes}
         for point in points:
             if point.metric == metric and (rpa := _rpa(point)):
@@ -67,7 +68,7 @@ def _model_section(model: str, points: list[CurvePoint]) -> Section:
     cells: dict[float, dict[str, str]] = {}
     for point in points:
         if point.metric == HEADLINE and point.verdict:
-            cell = f"{ranged(_rpa(point), '+.0f')} {point.verdict}"
+            cell = f"{ranged(_rpa(point), '+z.0f')} {point.verdict}"
             cells.setdefault(point.share, {})[point.recipe] = cell
     rows = [(f"{s:.0%}", *(own.get(r, UNKNOWN) for r in recipes)) for s, own in cells.items()]
     table = Table("RPA in NDCG@10 (%)", ("Share", *recipes), rows)
