@@ -46,8 +46,7 @@ def _monitoring(settings: Settings) -> tuple[Any, Any]:
     def wait() -> bool:
         from recdq.night.scheduled import is_awaited
 
-        with attempt(settings):
-            return not is_awaited(settings, date_of_run(settings))
+        return not is_awaited(settings, date_of_run(settings))
 
     @task(trigger_rule="none_failed")
     def pull() -> str:

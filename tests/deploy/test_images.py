@@ -1,0 +1,99 @@
+"""The Dockerfiles, built by buildah on stand-ins for their base images. Needs root."""
+
+import datetime as dt
+import json
+import os
+import ssl
+from pathlib import Path
+
+import pytest
+
+from recdq.store.folder import DatasetStore
+from tests.airflow.nights import write_shop
+from tests.deploy.processes import REPOSITORY, output
+
+pytestmark = pytest.mark.deploy
+# What the Airflow image takes from Airflow's own: a user, a home, and Airflow in a virtualenv.
+AIRFLOW_STAND_IN = """
+FROM debian
+RUN useradd --uid 50000 --gid 0 --create-home airflow && install -d -o 50000 /opt/airflow
+USER 50000
+ENV HOME=/home/airflow AIRFLOW_HOME=/opt/airflow PATH=/home/airflow/.local/bin:$PATH
+RUN python -m venv ~/.local && pip install --no-cache-dir 'apache-airflow[postgres,fab]=={version}'
+"""
+
+
+class Buildah:
+    def __init__(self, program, folder):
+        self.command = [program, "--storage-driver", "vfs", "--root", folder / "images"]
+        self.command += ["--runroot", folder / "state"]
+        # Builds reach packages the way that this machine does.
+        self.pip = {"PIP_CERT": os.environ.get("PIP_CERT") or ssl.get_default_verify_paths().cafile}
+        self.pip |= {k: v for k in ("PIP_FIND_LINKS", "PIP_INDEX_URL") if (v := os.environ.get(k))}
+
+    def __call__(self, *arguments):
+        return output([*self.command, *arguments], env=os.environ | {"BUILDAH_ISOLATION": "chroot"})
+
+    def build(self, name, file, *arguments):
+        paths = [path for path in self.pip.values() if Path(path).exists()]
+        volumes = [f"--volume={path}:{path}:ro" for path in paths]
+        self("build", "--pull-never", "-t", name, "-f", file, *volumes, *arguments, REPOSITORY)
+
+    def container(self, image, data):
+        """Runs commands as the image's user, with `data` as /data and a /tmp of its own."""
+        container = self("from", "--pull-never", image).strip()
+        volumes = []
+        for name in ("data", "tmp"):
+            (data / name).mkdir()
+            os.chown(data / name, 50000, 0)
+            volumes.append(f"--volume={data / name}:/{name}")
+        return lambda *command: self("run", *volumes, container, "--", *command)
+
+
+@pytest.fixture(scope="module")
+def buildah(program, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("buildah")
+    buildah = Buildah(program("buildah"), folder)
+    python = "--include=python3,python3-venv,python-is-python3,ca-certificates"
+    output([program("debootstrap"), "--variant=minbase", python, "bookworm", folder / "debian"])
+    base = buildah("from", "scratch").strip()
+    buildah("add", base, folder / "debian", "/")
+    variables = buildah.pip | {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+    buildah("config", *(f"--env={name}={value}" for name, value in variables.items()), base)
+    buildah("commit", "--rm", base, "debian")
+    yield buildah
+    buildah("rm", "--all")  # of this test's own storage
+    buildah("rmi", "--all", "--force")
+
+
+def test_the_cpu_image_runs_the_demo_as_a_user_who_cannot_write_to_it(buildah, tmp_path):
+    buildah.build("recdq", REPOSITORY / "docker" / "Dockerfile", "--build-arg=BASE=debian")
+    config = json.loads(buildah("inspect", "--type=image", "recdq"))["OCIv1"]["config"]
+    run = buildah.container("recdq", tmp_path)
+
+    assert run("id", "-u").strip() == "50000"
+    assert "Caught:" in run(*config["Entrypoint"], "demo")
+    assert list((tmp_path / "data" / "recdq-demo" / "store" / "shop" / "nights").glob("*.json"))
+    assert list((tmp_path / "tmp" / "numba").rglob("*.nbi"))
+    assert run("find", "/opt/recdq", "-writable", "-not", "-type", "l") == ""
+
+
+def test_the_airflow_image_runs_a_night(buildah, tmp_path):
+    file = REPOSITORY / "docker" / "airflow.Dockerfile"
+    version = file.read_text().partition("BASE=apache/airflow:")[2].partition("-")[0]
+    assert f"apache-airflow=={version}\n" in (REPOSITORY / "constraints.txt").read_text()
+    (stand_in := tmp_path / "Dockerfile").write_text(AIRFLOW_STAND_IN.format(version=version))
+    buildah.build("airflow", stand_in)
+    buildah.build("recdq-airflow", file, "--build-arg=BASE=airflow")
+    run = buildah.container("recdq-airflow", tmp_path)
+    write_shop(tmp_path / "data" / "log", dt.date(2011, 6, 15))
+    settings = "dataset: shop\nlog: log\nbenchmark: {models: [ease], recipes: [vanilla]}\n"
+    (tmp_path / "data" / "recdq.yaml").write_text(settings)
+
+    assert run("id", "-u").strip() == "50000"
+    run("pip", "check")
+    airflow = ["env", "RECDQ_CONFIG=/data/recdq.yaml", "AIRFLOW__CORE__LOAD_EXAMPLES=0", "airflow"]
+    run(*airflow, "db", "migrate")
+    run(*airflow, "dags", "test", "recdq_shop_nightly", "--conf", '{"date": "2011-06-15"}')
+    night = DatasetStore(tmp_path / "data" / "recdq-store", "shop").night(dt.date(2011, 6, 15))
+    assert night.scores.users and night.benchmark.arms[0].metrics
