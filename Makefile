@@ -9,7 +9,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[airflow,dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[airflow,dask,postgres,dev]'
 	touch $@
 
 demo: install

@@ -47,6 +47,7 @@ _SETTINGS: dict[str, tuple[type, str]] = {
     "min_core": (int, "Keep the users and items that have this many entries."),
     "seed": (int, "The seed of everything random."),
     "device": (str, "auto, cpu or cuda."),
+    "cluster": (str, "Spread the work over the Dask scheduler at this address."),
     "skip": (str, "Leave out structure, benchmark or both, as a,b."),
     "slices": (str, "Columns whose largest values are watched on their own, as a,b."),
     "models": (str, "Models to train, as a,b."),
@@ -60,7 +61,8 @@ _SETTINGS: dict[str, tuple[type, str]] = {
     "pushgateway": (str, "Push the metrics to this address."),
 }
 _COLUMNS = ("user", "item", "time", "rating", "timezone", "time_format")
-READING = ("log", *_COLUMNS, "window_days", "positive_above", "min_core", "seed", "device")
+_WHERE = ("device", "cluster")
+READING = ("log", *_COLUMNS, "window_days", "positive_above", "min_core", "seed", *_WHERE)
 TRAINING = ("models", "recipes", "shares", "protocol", "split_column")
 NIGHTLY = (*READING, *TRAINING, "store", "skip", "slices", "textfile", "pushgateway")
 

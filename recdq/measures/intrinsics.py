@@ -15,7 +15,7 @@ class _Vector(types.Type):
     """One row of a C-ordered float32 array with LANES columns, held in registers."""
 
 
-_vector = _Vector("float32_row")
+row_type = _Vector("float32_row")
 
 
 @register_model(_Vector)
@@ -24,7 +24,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _VECTOR)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+def element_address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
 
 
@@ -33,7 +33,9 @@ def prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
     """Start loading `array.flat[offset]` into the cache. Any offset is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.bitcast(_address(context, builder, array, *args), cgutils.voidptr_t)
+        address = builder.bitcast(
+            element_address(context, builder, array, *args), cgutils.voidptr_t
+        )
         int32 = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
         call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -43,13 +45,15 @@ def prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
 
 
 def _row_address(context: Any, builder: Any, array_type: Any, array: Any, row: Any) -> Any:
-    address = _address(context, builder, array_type, array, builder.mul(row, row.type(LANES)))
+    address = element_address(
+        context, builder, array_type, array, builder.mul(row, row.type(LANES))
+    )
     return builder.bitcast(address, _VECTOR.as_pointer())
 
 
 @intrinsic
 def zero_row(typing_context: Any) -> Any:
-    return _vector(), lambda *_: _VECTOR([0.0] * LANES)
+    return row_type(), lambda *_: _VECTOR([0.0] * LANES)
 
 
 @intrinsic
@@ -57,7 +61,7 @@ def load_row(typing_context: Any, array: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_row_address(context, builder, array, *args), align=4, typ=_VECTOR)
 
-    return _vector(array, types.intp), generate
+    return row_type(array, types.intp), generate
 
 
 @intrinsic
@@ -65,7 +69,7 @@ def store_row(typing_context: Any, array: Any, row: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _row_address(context, builder, array, *args[:2]), align=4)
 
-    return types.void(array, types.intp, _vector), generate
+    return types.void(array, types.intp, row_type), generate
 
 
 @intrinsic
@@ -79,4 +83,4 @@ def add_scaled(typing_context: Any, total: Any, scale: Any, row: Any) -> Any:
         product = builder.fmul(scales, args[2], flags=["contract"])
         return builder.fadd(args[0], product, flags=["contract"])
 
-    return _vector(_vector, types.float32, _vector), generate
+    return row_type(row_type, types.float32, row_type), generate

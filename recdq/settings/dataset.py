@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from recdq.settings.benchmark import BenchmarkSettings
 from recdq.settings.scheduling import AirflowSettings
 from recdq.settings.section import CommaList, Section, Share
+from recdq.settings.storage import DEFAULT_STORE, PrivacySettings, StoreLocation
 
 STAR_SCALE = (0.0, 5.0)
 POSITIVE_STARS_ABOVE = 3.0
@@ -77,7 +78,7 @@ class Export(Section):
 class Settings(Section):
     dataset: Annotated[str, Field(pattern=DATASET_NAME)]
     log: str | None = None
-    store: Path = Path("recdq-store")
+    store: StoreLocation = DEFAULT_STORE
     columns: Columns = Columns()
     timezone: str = "UTC"
     time_format: str | None = None
@@ -86,6 +87,7 @@ class Settings(Section):
     min_core: Annotated[int, Field(ge=1)] = 5
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    cluster: str | None = None  # the address of a Dask scheduler
     skip: CommaList[Literal["structure", "benchmark"]] = ()
     schedule: str = "0 2 * * *"
     checks: Checks = Checks()
@@ -93,6 +95,7 @@ class Settings(Section):
     drift: DriftSettings = DriftSettings()
     benchmark: BenchmarkSettings = BenchmarkSettings()
     export: Export = Export()
+    privacy: PrivacySettings = PrivacySettings()
     airflow: AirflowSettings = AirflowSettings()
 
     @field_validator("timezone")

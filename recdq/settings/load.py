@@ -30,6 +30,7 @@ OPTIONS = {
     "min_core": "min_core",
     "seed": "seed",
     "device": "device",
+    "cluster": "cluster",
     "skip": "skip",
     "slices": "drift.slices",
     "models": "benchmark.models",
@@ -149,7 +150,7 @@ def _relative_to(config: Path, values: dict[str, Any]) -> dict[str, Any]:
     """Paths in the file start from its folder, so that every working folder finds the same data."""
     values = {"store": str(Settings.model_fields["store"].default), **values}
     for key in ("log", "store"):
-        if isinstance(values.get(key), str):
+        if isinstance(values.get(key), str) and "://" not in values[key]:
             values[key] = str(config.parent / Path(values[key]).expanduser())
     return values
 

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from recdq.measures.intrinsics import LANES, _address, _vector
+from recdq.measures.intrinsics import LANES, element_address, row_type
 
 _INT32 = ir.IntType(32)
 _INTEGERS = ir.VectorType(_INT32, LANES)
@@ -37,7 +37,7 @@ def _panel_of(context: Any, builder: Any, array_type: Any, args: Any) -> tuple[A
     width = builder.extract_value(context.make_array(array_type)(context, builder, array).shape, 1)
     first = builder.mul(panel, panel.type(LANES))
     offset = builder.add(builder.mul(row, width), first)
-    address = _address(context, builder, array_type, array, offset)
+    address = element_address(context, builder, array_type, array, offset)
     inside = builder.trunc(builder.sub(width, first), _INT32)
     whole = builder.icmp_signed(">=", inside, _INT32(LANES))
     mask = builder.icmp_signed("<", _INTEGERS(list(range(LANES))), _repeat(builder, inside))
@@ -63,7 +63,7 @@ def load_panel(typing_context: Any, array: Any, row: Any, panel: Any) -> Any:
         address, _, mask = _panel_of(context, builder, array, args)
         return _masked(builder, "load", _ROW, [address, _INT32(4), mask, _ROW([0.0] * LANES)])
 
-    return _vector(array, types.intp, types.intp), generate
+    return row_type(array, types.intp, types.intp), generate
 
 
 @intrinsic
@@ -78,7 +78,7 @@ def store_panel(typing_context: Any, array: Any, row: Any, panel: Any, value: An
             with with_mask:
                 _masked(builder, "store", ir.VoidType(), [args[3], address, _INT32(4), mask])
 
-    return types.void(array, types.intp, types.intp, _vector), generate
+    return types.void(array, types.intp, types.intp, row_type), generate
 
 
 @intrinsic
@@ -86,7 +86,7 @@ def lanes_at_least(typing_context: Any, array: Any, offset: Any, floor: Any) -> 
     """A bit for each of the LANES int32 values from `array.flat[offset]` on that is ≥ `floor`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, array, *args[:2])
+        address = element_address(context, builder, array, *args[:2])
         values = builder.load(
             builder.bitcast(address, _INTEGERS.as_pointer()), align=4, typ=_INTEGERS
         )
