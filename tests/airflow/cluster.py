@@ -22,7 +22,7 @@ def environment(home, port=0):
         "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": 600,
         "AIRFLOW__DAG_PROCESSOR__PARSING_PROCESSES": 1,
         "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
-        "PYTHONPATH": home / "plugins-path",
+        "PYTHONPATH": f"{REPOSITORY}{os.pathsep}{home / 'plugins-path'}",
     }
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("AIRFLOW", "RECDQ_"))}
     return inherited | {name: str(value) for name, value in own.items()}
