@@ -8,6 +8,7 @@ from airflow.sdk import DAG
 
 from recdq.airflow.assets import checked_asset, steady_asset
 from recdq.airflow.nightly import nightly_dag
+from recdq.airflow.pruning import pruning_dag
 from recdq.airflow.weekly import weekly_dag
 from recdq.errors import InputError
 from recdq.settings import Settings, load_datasets
@@ -42,6 +43,8 @@ def build_dags(
         builders = [nightly_dag] if "benchmark" in settings.skip else [nightly_dag, weekly_dag]
         located = _with_lists_from(path.absolute().parent, settings)
         dags += [build(located, default_args or {}, training_args or {}) for build in builders]
+        if days := settings.privacy.retention_days:
+            dags.append(pruning_dag(settings, days, default_args or {}))
     return dags
 
 

@@ -3,7 +3,6 @@
 import datetime as dt
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from airflow.sdk import DAG, CronTriggerTimetable, Param, get_current_context, task
@@ -11,6 +10,7 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from recdq.errors import ChecksFailedError, InputError
 from recdq.settings import Settings
+from recdq.store.places import locate
 
 
 def new_dag(settings: Settings, kind: str, cron: str, default_args: Mapping[str, Any]) -> DAG:
@@ -82,7 +82,7 @@ def end_with_finish(dag: DAG, settings: Settings, folder: Any = None) -> None:
         context = get_current_context()
         ended = context["ti"].get_task_breadcrumbs(dag.dag_id, context["run_id"])
         failed = [each["task_id"] for each in ended if each["state"] == "failed"]
-        path = Path(folder) if folder else None
+        path = locate(folder) if folder else None
         if failed:
             since = context["dag_run"].start_date
             report_failed_task(settings, date_of_run(settings), failed[0], path, since)

@@ -12,6 +12,7 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from recdq.airflow.assets import checked_asset, steady_asset
 from recdq.airflow.common import attempt, date_of_run, end_with_finish, new_dag, training_task
 from recdq.settings import Settings
+from recdq.store.places import Place, locate
 
 MONITORING = ("validate", "score", "drift", "publish")
 STEADY = ("ok", "warming_up")
@@ -72,7 +73,7 @@ def _announcing(settings: Settings, folder: Any, asset: Asset, statuses: tuple[s
     def announce(folder: str) -> None:
         from recdq.night.scheduled import newest_night
 
-        if not (night := newest_night(settings, Path(folder))):
+        if not (night := newest_night(settings, locate(folder))):
             raise AirflowSkipException("A later night is stored.")
         if night.status not in statuses:
             raise AirflowSkipException(f"The night's status is {night.status}.")
@@ -122,7 +123,7 @@ def _evaluating(settings: Settings, folder: Any) -> Any:
         from recdq.night.evaluation import evaluate_lists
         from recdq.night.run import Run
 
-        run, days = Run(Path(folder)), settings.airflow.lists_days
+        run, days = Run(locate(folder)), settings.airflow.lists_days
         if not ((night := run.stored(settings)) and night.succeeded):
             raise AirflowSkipException("The night has no events to judge the lists by.")
         first = run.date - dt.timedelta(days - 1)
@@ -134,10 +135,10 @@ def _evaluating(settings: Settings, folder: Any) -> Any:
 
 
 @contextmanager
-def _continuing(settings: Settings, folder: str) -> Iterator[Path]:
+def _continuing(settings: Settings, folder: str) -> Iterator[Place]:
     from recdq.night.run import Run
 
-    if not Run(path := Path(folder)).work.is_dir():
+    if not Run(path := locate(folder)).is_under_way():
         raise AirflowFailException(
             f"{folder} holds no run in progress. If the run has ended, clear it from `pull`; "
             "otherwise give every worker the same store."

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from recdq.cli import analyses, baselines, exporting, measuring, nights, starting
+from recdq.cli import analyses, baselines, exporting, measuring, nights, privacy, starting
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -42,6 +42,8 @@ for command in (
     baselines.drill,
     baselines.mark,
     baselines.rebaseline,
+    privacy.forget,
+    privacy.prune,
     measuring.score,
     measuring.benchmark,
     measuring.tune,

@@ -1,5 +1,6 @@
 """Commands that give the store's metrics to Prometheus."""
 
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -18,12 +19,13 @@ def serve(
         str, typer.Option(envvar="RECDQ_HOST", help="The address to listen on.")
     ] = "127.0.0.1",
 ) -> None:
-    """Serve /metrics, /healthz and, on loopback only, the reports."""
-    from recdq.publish.server import Server
+    """Serve /metrics, /healthz and the reports, which need loopback or RECDQ_TOKEN."""
+    from recdq.publish.server import TOKEN_VARIABLE, Server
 
-    with Server(given.store(), host, port) as server, suppress(KeyboardInterrupt):
+    token = os.environ.get(TOKEN_VARIABLE, "")
+    with Server(given.store(), host, port, token) as server, suppress(KeyboardInterrupt):
         print(f"Serving http://{host}:{server.server_port}/metrics", file=sys.stderr)
-        if server.is_private:
+        if server.is_private or token:
             print(f"Reports are at http://{host}:{server.server_port}/", file=sys.stderr)
         server.serve_forever()
 
@@ -43,7 +45,7 @@ def export(
     from recdq.publish.export import past_nights, scrape, send
     from recdq.publish.shipped import copy_monitoring
     from recdq.settings import load_datasets
-    from recdq.store.folder import write_whole
+    from recdq.store.places import write_whole
 
     if rules_and_dashboards:
         print(*copy_monitoring(rules_and_dashboards), sep="\n")

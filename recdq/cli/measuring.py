@@ -44,9 +44,9 @@ def benchmark(
     import pyarrow.parquet as pq
 
     from recdq.logs.rows import to_events
-    from recdq.night.retraining import MODELS, benchmark_events
+    from recdq.night.retraining import benchmark_events
     from recdq.night.sequence import check_call
-    from recdq.store.folder import BENCHMARK
+    from recdq.store.folder import BENCHMARK, MODELS
 
     check_call(given.settings)
     log = given.log(date)

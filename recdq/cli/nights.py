@@ -72,10 +72,15 @@ def backfill(
 @with_options("store")
 def history(given: Given, as_json: Json = False) -> None:
     """List the stored nights, oldest first."""
+    from recdq.store.survey import known_damage
+
     damaged: list[str] = []
-    nights = [night for dataset in given.datasets() for night in dataset.nights(damaged=damaged)]
+    nights: list[Night] = []
+    for dataset in given.datasets():
+        nights += dataset.nights(damaged=damaged)
+        damaged += known_damage(dataset)
     nights.sort(key=lambda night: (night.date, night.dataset))
-    for problem in damaged:
+    for problem in dict.fromkeys(damaged):
         logging.warning(problem)
     if as_json:
         show.print_json([_entry(night) for night in nights])

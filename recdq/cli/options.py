@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from recdq.logs.read import Log
     from recdq.settings import Settings
     from recdq.store.folder import DatasetStore
+    from recdq.store.places import Place
 
 
 def date_option(*names: str, help: str) -> Any:
@@ -35,7 +36,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a summ
 _SETTINGS: dict[str, tuple[type, str]] = {
     "config": (Path, "The settings file [RECDQ_CONFIG, or recdq.yaml in this folder]."),
     "dataset": (str, "The dataset's name [the log's]."),
-    "store": (Path, "The folder that keeps the nights."),
+    "store": (str, "The folder, or s3:// or gs:// address, that keeps the nights."),
     "user": (str, "The user column, if it is not found."),
     "item": (str, "The item column, if it is not found."),
     "time": (str, "The time column, or `none`."),
@@ -134,14 +135,20 @@ class Given:
             read_window(self.settings, to_day(date) if date else None), self.settings
         )
 
-    def store(self) -> Path:
+    def _configured(self) -> dict[str, "Settings"]:
         from recdq.settings import load_datasets
 
-        options = self.options | {"dataset": None}
-        stores = {settings.store for settings in load_datasets(**options)}
+        return {each.dataset: each for each in load_datasets(**self.options | {"dataset": None})}
+
+    def store(self) -> "Place":
+        from recdq.store.places import is_readable, locate
+
+        configured = self._configured()
+        named = configured.get(self.options["dataset"])
+        stores = {settings.store for settings in ([named] if named else configured.values())}
         if len(stores) > 1:
             raise InputError("The datasets have different stores; choose one with --store.")
-        if not (store := stores.pop()).is_dir():
+        if not is_readable(store := locate(stores.pop())):
             raise InputError(f"There is no store at {store}; check --store, or run a night first.")
         return store
 
@@ -153,6 +160,17 @@ class Given:
         if name and name not in (names := [dataset.name for dataset in found]):
             raise InputError(f"The store has no dataset {name!r}; it has {', '.join(names)}.")
         return [dataset for dataset in found if name in (None, dataset.name)]
+
+    def stored_settings(self) -> list["Settings"]:
+        """Those of `datasets`. One that the settings file does not name has only the flags."""
+        from recdq.settings.load import nest, validate
+
+        flags = {k: v for k, v in self.options.items() if k not in ("config", "dataset")}
+        bare, configured = nest(flags | {"store": str(self.store())}), self._configured()
+        return [
+            configured.get(dataset.name) or validate(bare | {"dataset": dataset.name})
+            for dataset in self.datasets()
+        ]
 
     def dataset(self) -> "DatasetStore":
         if len(found := self.datasets()) != 1:

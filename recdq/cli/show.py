@@ -3,13 +3,13 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from recdq.analysis.summary import Reproduction
     from recdq.benchmark.summary import ArmSummary, BenchmarkSummary
     from recdq.logs.intake import Intake
+    from recdq.store.places import Place
     from recdq.store.records import Night, Scores
 
 SUSPECTS_SHOWN = 5
@@ -103,14 +103,14 @@ def reproduction(found: "Reproduction") -> None:
         say(f"  {NAMES[name]}: {means}; correlation {r}")
 
 
-def report(folder: Path) -> None:
+def report(folder: "Place") -> None:
     from recdq.store.folder import REPORT
 
     if (folder / REPORT).exists():
         say(f"The report is {folder / REPORT}")
 
 
-def night(stored: "Night", folder: Path) -> None:
+def night(stored: "Night", folder: "Place") -> None:
     scope = "whole log" if stored.whole_log else f"{stored.settings['window_days']}-day window"
     say(f"{stored.dataset} {stored.date} ({scope}): {stored.status}")
     alerts = [
@@ -135,12 +135,11 @@ def night(stored: "Night", folder: Path) -> None:
         say(f"\nTables are in {folder}")
 
 
-def _suspects(folder: Path) -> None:
-    import pyarrow.parquet as pq
-
+def _suspects(folder: "Place") -> None:
     from recdq.store.folder import SUSPECTS
+    from recdq.store.tables import read_table
 
-    rows = pq.read_table(folder / SUSPECTS).to_pylist()
+    rows = read_table(folder / SUSPECTS).to_pylist()
     for kind in ("user", "item"):
         first = [r for r in rows if r["kind"] == kind and r["slice"] == rows[0]["slice"]]
         if first:

@@ -6,6 +6,7 @@ from recdq.analysis.analyze import analyze
 from recdq.logs.files import to_day
 from recdq.logs.read import read_window, require_sound
 from recdq.logs.rows import to_events
+from recdq.night.privacy import without_forgotten
 from recdq.night.run import reporting_failure, store_of
 from recdq.publish.report.analysis import analysis_page
 from recdq.publish.report.shelf import file_report
@@ -15,5 +16,5 @@ from recdq.settings import Settings
 def analyze_window(settings: Settings, date: dt.date) -> None:
     with reporting_failure("analyze", settings, date):
         log = require_sound(read_window(settings, to_day(date)), settings)
-        page = analysis_page(analyze(to_events(log.rows), settings))
+        page = analysis_page(analyze(to_events(without_forgotten(log, settings).rows), settings))
         file_report(store_of(settings), date, "analysis", page.html().encode())

@@ -7,6 +7,7 @@ from recdq.errors import InputError
 from recdq.logs.files import to_day
 from recdq.logs.read import read_log
 from recdq.night.monitoring import nights_needed
+from recdq.night.privacy import without_forgotten
 from recdq.night.run import store_of
 from recdq.settings import Settings
 
@@ -16,7 +17,7 @@ NIGHTS_BY_DEFAULT = 14
 def drill_nights(
     settings: Settings, first: dt.date | None, last: dt.date | None
 ) -> list[DrillResult]:
-    log = read_log(settings)
+    log = without_forgotten(read_log(settings), settings)
     last_day = to_day(last) if last else log.last_day()
     if not log.dated or last_day is None:
         raise InputError(f"{settings.log} has no times, so it has no nights to drill; see --time.")

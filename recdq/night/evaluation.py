@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from recdq.analysis.reproduction import reproduce_given
 from recdq.benchmark.evaluate import evaluate
@@ -13,16 +12,19 @@ from recdq.errors import InputError
 from recdq.logs.files import to_day
 from recdq.logs.read import read_log, require_sound
 from recdq.logs.rows import extra_column, to_events
+from recdq.night.privacy import without_forgotten
 from recdq.night.run import store_of
 from recdq.publish.export import send
 from recdq.settings import Settings
 from recdq.settings.dataset import Columns, DriftSettings
+from recdq.store.places import Place
 from recdq.store.records import Evaluation
+from recdq.store.tables import write_table
 
 
 def evaluate_lists(
     settings: Settings, lists: Path, date: dt.date, days: int
-) -> tuple[Evaluation, Path]:
+) -> tuple[Evaluation, Place]:
     """The lists were made before `date`, and are judged on `days` days from it."""
     table, first = _read_lists(lists), to_day(date)
     span = (first - settings.window_days, first + days - 1)
@@ -32,14 +34,15 @@ def evaluate_lists(
             f"{settings.log} has no time column, so nothing can be said to follow the lists; "
             "name one with --time."
         )
-    events = to_events(require_sound(log.window(*span), settings).rows)
+    log = without_forgotten(require_sound(log.window(*span), settings), settings)
+    events = to_events(log.rows)
     followed = events.day >= first if events.day is not None else events.user < 0
     history = events.take(~followed)
     rows, summary = evaluate(table, history, events.take(followed), settings)
     evaluation = Evaluation(date=date, stored_at=time.time(), summary=summary)
     evaluation.reproduction = reproduce_given(table, history, settings)
-    path = store_of(settings).save(evaluation).with_suffix(".parquet")
-    pq.write_table(rows, path)
+    path = store_of(settings).save(evaluation).parent / f"{date}.parquet"
+    write_table(path, rows)
     send(settings.store, settings.export)
     return evaluation, path
 

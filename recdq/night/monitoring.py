@@ -6,11 +6,9 @@ import uuid
 from collections.abc import Callable
 from importlib.metadata import version
 from itertools import islice
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from recdq.drift.readings import Traffic, history_of, read_night
 from recdq.drift.results import Judgement, Reading
@@ -22,12 +20,15 @@ from recdq.logs.files import to_date, to_day
 from recdq.logs.intake import Check
 from recdq.logs.read import Log, read_window
 from recdq.logs.rows import to_events
+from recdq.night.privacy import for_the_store
 from recdq.night.run import Run, reporting_failure, stage, store_of
 from recdq.night.scoring import score_events
 from recdq.progress import step
 from recdq.settings import Settings
 from recdq.store.folder import SUSPECTS, USERS
+from recdq.store.places import Place, on_disk
 from recdq.store.records import Night
+from recdq.store.tables import read_table, write_table
 
 _VERSION = version("recdq")
 
@@ -36,12 +37,13 @@ class UnreadableNightError(InputError):
     """One of the night's files could not be read, though others could."""
 
 
-def pull(settings: Settings, date: dt.date | None, read: Log | None = None) -> Path:
+def pull(settings: Settings, date: dt.date | None, read: Log | None = None) -> Place:
     """Start a run, and return its folder. A backfill passes the log that it has `read`."""
     start = time.perf_counter()
     if date and date > settings.today():
         raise InputError(f"{date} is still to come; --date is the day whose events are judged.")
     with reporting_failure("pull", settings, date):
+        (store := store_of(settings)).check_format()
         day = to_day(date) if date else None
         log = (
             read_window(settings, day) if read is None or day is None else read.night(day, settings)
@@ -51,19 +53,26 @@ def pull(settings: Settings, date: dt.date | None, read: Log | None = None) -> P
         if date is None:
             last = log.last_day()
             date = settings.today() if last is None else min(to_date(last), settings.today())
+        erasures, rows = store.privacy().erasures, len(log.rows)
+        log = for_the_store(log, settings)
         night = _new_night(settings, date, log)
-        run = Run(store_of(settings).run_folder(night))
-        store_of(settings).create()
-        run.work.mkdir(parents=True)
-        run.save_log(log)
-        run.save_draft(night)
-        if read is not None:
-            run.forgo_report()
+        run = Run(store.run_folder(night))
+        store.create()
+        try:
+            run.save_log(log)
+            if read is not None:
+                run.forgo_report()
+            run.save_draft(night, erasures=erasures, rows_forgotten=rows - len(log.rows))
+        except BaseException:
+            run.end(settings)  # nobody else knows of the folder, and the disk may be full
+            raise
+        finally:
+            run.stop_if_erased(settings, erasures)
     run.note_seconds("pull", time.perf_counter() - start)
     return run.folder
 
 
-def validate(settings: Settings, folder: Path) -> None:
+def validate(settings: Settings, folder: Place) -> None:
     """A night that fails is published as failed, and the error ends the run."""
     with stage("validate", settings, folder) as run, step("Validating"):
         night, log = run.draft(), run.log()
@@ -88,7 +97,7 @@ def validate(settings: Settings, folder: Path) -> None:
     raise UnreadableNightError(reason) if unreadable else ChecksFailedError(reason)
 
 
-def score(settings: Settings, folder: Path) -> None:
+def score(settings: Settings, folder: Place) -> None:
     with stage("score", settings, folder) as run:
         if (night := run.draft()).succeeded:
             try:
@@ -96,20 +105,19 @@ def score(settings: Settings, folder: Path) -> None:
             except TooSmallError as error:
                 run.save_draft(night, reason=str(error))
             else:
-                scored.write(folder)
+                with on_disk(folder) as tables:
+                    scored.write(tables)
                 run.save_draft(night, scores=scored.scores)
 
 
-def drift(settings: Settings, folder: Path) -> None:
+def drift(settings: Settings, folder: Place) -> None:
     with stage("drift", settings, folder) as run, step("Drift"):
         if not (night := run.draft()).succeeded:
             return
         traffic = Traffic.of(run.log(), settings)
         history, users = history_of(traffic, settings), None
         if night.scores:
-            table = pq.ParquetFile(folder / USERS).read(
-                ["user", "surprise", "conditional_surprise"]
-            )
+            table = read_table(folder / USERS, ["user", "surprise", "conditional_surprise"])
             users = {name: table[name].to_numpy() for name in table.column_names[1:]}
             users["user"] = pc.index_in(table["user"], traffic.events.user_ids).to_numpy()
         readings = read_night(traffic, history, users, settings)
@@ -121,9 +129,8 @@ def drift(settings: Settings, folder: Path) -> None:
             ]
         verdict = judge(settings, night, readings, lambda earlier: earlier.drift)
         if verdict.alerts:
-            pq.write_table(
-                find_suspects(verdict.alerts, traffic, history, settings), folder / SUSPECTS
-            )
+            suspects = find_suspects(verdict.alerts, traffic, history, settings)
+            write_table(folder / SUSPECTS, suspects)
             run.save_draft(night, drift=verdict, status="drift", reason=verdict.alerts[0].message)
         elif night.scores:
             run.save_draft(night, drift=verdict, status=verdict.status, reason=verdict.reason)
@@ -131,13 +138,12 @@ def drift(settings: Settings, folder: Path) -> None:
             run.save_draft(night, drift=verdict, status="too_small")
 
 
-def publish(settings: Settings, folder: Path) -> None:
+def publish(settings: Settings, folder: Place) -> None:
     with stage("publish", settings, folder) as run:
         night = run.save_draft(
             run.draft(), stored_at=time.time(), stage_seconds=run.stage_seconds()
         )
-        store_of(settings).publish(night)
-        run.announce(night, settings)
+        run.announce(store_of(settings).publish(night), settings)
 
 
 def judge(
@@ -183,7 +189,7 @@ def _unreported_damage(settings: Settings, log: Log) -> list[Check]:
     """An earlier night's bad file is passed over only once that night has failed because of it."""
     for file, problem in log.broken.items():
         if file.day is not None and not log.is_tonights(file):
-            its_night = store_of(settings).night(to_date(file.day))
+            its_night = store_of(settings).readable_night(to_date(file.day))
             if not its_night or its_night.status != "failed":
                 return [Check(name="readable", passed=False, message=problem.message)]
     return []

@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from recdq.analysis.explain import explain_benchmark
 from recdq.benchmark import stages
@@ -18,41 +17,50 @@ from recdq.logs.files import to_date, to_day
 from recdq.logs.read import read_window, require_sound
 from recdq.logs.rows import to_events
 from recdq.night.monitoring import judge
+from recdq.night.privacy import without_forgotten
 from recdq.night.run import Run, reporting_failure, stage, store_of
 from recdq.progress import each, step
 from recdq.settings import Settings
-from recdq.store.folder import BENCHMARK
+from recdq.store.folder import BENCHMARK, MODELS
+from recdq.store.places import Place, on_disk, remove_tree
 from recdq.store.records import Night, Tuning
+from recdq.store.tables import write_table
 
-MODELS = "models"
 
-
-def split(settings: Settings, folder: Path) -> list[str]:
+def split(settings: Settings, folder: Place) -> list[str]:
     """The arms to train: none if the benchmark is skipped or the night has too little for it."""
-    if "benchmark" in settings.skip or not Run(folder).draft().scores:
+    if "benchmark" in settings.skip:
         return []
     with stage("split", settings, folder) as run, step("Splitting"):
+        if not run.draft().scores:
+            return []
+        remove_tree(_scratch(run))  # of an earlier try
         try:
-            return stages.split(to_events(run.log().rows), settings, _scratch(run))
+            with on_disk(_scratch(run)) as scratch:
+                return stages.split(to_events(run.log().rows), settings, scratch)
         except TooSmallError as error:
             run.save_draft(run.draft(), benchmark_note=str(error))
             return []
 
 
-def train(settings: Settings, folder: Path, arm: str) -> None:
+def train(settings: Settings, folder: Place, arm: str) -> None:
     with stage("train", settings, folder) as run:
         tuning = store_of(settings).tuning(run.date)
-        keep = folder / MODELS if settings.benchmark.keep_models else None
-        stages.train(settings, _scratch(run), arm, tuning.params if tuning else {}, keep)
+        with on_disk(_scratch(run), fetch=True) as scratch, on_disk(folder / MODELS) as models:
+            keep = models if settings.benchmark.keep_models else None
+            stages.train(settings, scratch, arm, tuning.params if tuning else {}, keep)
 
 
-def compare(settings: Settings, folder: Path) -> Night:
+def compare(settings: Settings, folder: Place) -> Night:
     """Add the benchmark, if there is one, to the published night, and end the run."""
     with stage("compare", settings, folder) as run:
-        night, store = run.draft(), store_of(settings)
+        night, store = run.stored(settings) or run.draft(), store_of(settings)
+        night = night.model_copy(update={"benchmark_note": run.draft().benchmark_note})
         if (_scratch(run) / stages.PLAN).exists():
-            table, night.benchmark = stages.compare(settings, _scratch(run))
-            pq.write_table(table, folder / BENCHMARK)
+            with on_disk(_scratch(run), fetch=True) as scratch:
+                table, night.benchmark = stages.compare(settings, scratch)
+                night.explanation = explain_benchmark(settings, scratch)
+            write_table(folder / BENCHMARK, table)
             users = night.benchmark.test_users
             readings = [
                 Reading(name=ACCURACY.name, slice=arm.model, value=ndcg, sample=users)
@@ -60,11 +68,10 @@ def compare(settings: Settings, folder: Path) -> Night:
                 if arm.recipe == "vanilla" and (ndcg := arm.metrics.get("ndcg@10")) is not None
             ]
             night.accuracy = judge(settings, night, readings, lambda earlier: earlier.accuracy)
-            night.explanation = explain_benchmark(settings, _scratch(run))
             store.drop_old_models(settings.benchmark.keep_models)
         if night.benchmark or night.benchmark_note:
             night.stage_seconds = run.stage_seconds()
-            store.amend(night)
+            night = store.amend(night)
             run.announce(night, settings)
         run.clean_up()
     return night
@@ -76,6 +83,7 @@ def tune(settings: Settings, date: dt.date | None) -> Tuning:
 
     with reporting_failure("tune", settings, date):
         log = require_sound(read_window(settings, to_day(date) if date else None), settings)
+        log = without_forgotten(log, settings)
         last = log.last_day()
         date = date or (settings.today() if last is None else to_date(last))
         found = Tuning(date=date, params=tuning.tune(to_events(log.rows), settings))
@@ -98,5 +106,5 @@ def benchmark_events(
         return stages.compare(settings, Path(scratch))
 
 
-def _scratch(run: Run) -> Path:
+def _scratch(run: Run) -> Place:
     return run.work / "benchmark"

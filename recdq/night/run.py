@@ -2,7 +2,6 @@
 
 import datetime as dt
 import logging
-import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,8 +19,11 @@ from recdq.logs.read import Log, Problem
 from recdq.publish.export import send
 from recdq.publish.report.shelf import write_night_report
 from recdq.settings import Settings
-from recdq.store.folder import DamagedError, DatasetStore
+from recdq.store.documents import DamagedError, write_document
+from recdq.store.folder import MODELS, REPORT, WORK, DatasetStore
+from recdq.store.places import Place, names_in, on_disk, remove_tree, write_whole
 from recdq.store.records import Failure, Night
+from recdq.store.survey import take_survey
 
 logger = logging.getLogger(__name__)
 _will_retry = ContextVar("will_retry", default=False)
@@ -42,61 +44,73 @@ class _LogFacts(BaseModel):
 class Run:
     """Stages may run on different machines, so all that they share is in this folder."""
 
-    folder: Path
+    folder: Place
 
     @property
-    def work(self) -> Path:
-        return self.folder / "work"
+    def work(self) -> Place:
+        return self.folder / WORK
 
     @property
     def date(self) -> dt.date:
         return dt.date.fromisoformat(self.folder.parent.name)
 
+    def is_under_way(self) -> bool:
+        return (self.work / "night.json").exists()
+
     def draft(self) -> Night:
         return Night.model_validate_json((self.work / "night.json").read_bytes())
 
     def save_draft(self, night: Night, **changes: object) -> Night:
-        night = night.model_copy(update=changes)
-        (self.work / "night.json").write_text(night.model_dump_json(), encoding="utf-8")
+        write_document(self.work / "night.json", night := night.model_copy(update=changes))
         return night
 
     def save_log(self, log: Log) -> None:
-        with pa.ipc.new_file(self.work / "rows.arrow", log.rows.schema) as file:
-            file.write_table(log.rows)
         files = {name: list(getattr(log, name).items()) for name in ("malformed", "broken")}
-        facts = _LogFacts.model_validate(vars(log) | files)
-        (self.work / "log.json").write_text(facts.model_dump_json(), encoding="utf-8")
+        write_document(self.work / "log.json", _LogFacts.model_validate(vars(log) | files))
+        with (
+            on_disk(self.work) as work,
+            pa.ipc.new_file(work / "rows.arrow", log.rows.schema) as file,
+        ):
+            file.write_table(log.rows)
 
     def log(self) -> Log:
         facts = _LogFacts.model_validate_json((self.work / "log.json").read_bytes())
-        rows = pa.ipc.open_file(pa.memory_map(str(self.work / "rows.arrow"))).read_all()
+        place = self.work / "rows.arrow"
+        with pa.memory_map(str(place)) if isinstance(place, Path) else place.open("rb") as file:
+            rows = pa.ipc.open_file(file).read_all()
         files = (dict(facts.malformed), dict(facts.broken))
         return Log(rows, facts.source, facts.columns, *files, facts.days, facts.rows_outside)
 
     def note_seconds(self, stage: str, seconds: float) -> None:
-        """A file each, since training tasks run at the same time."""
-        (self.work / f"{time.monotonic_ns()}.{stage}.seconds").write_text(str(seconds))
+        """A file each, since training tasks run at the same time. Its name says it all."""
+        with suppress(FileNotFoundError):  # the run has ended
+            (self.work / f"{time.time_ns()}_{stage}_{seconds}_seconds").write_bytes(b"")
 
     def stage_seconds(self) -> dict[str, float]:
         seconds: dict[str, float] = defaultdict(float)
-        for file in sorted(self.work.glob("*.seconds")):
-            seconds[file.name.split(".")[1]] += float(file.read_text() or 0)
+        for name in sorted(name for name in names_in(self.work) if name.endswith("_seconds")):
+            _, stage, spent, _ = name.split("_")
+            seconds[stage] += float(spent)
         return dict(seconds)
 
     def forgo_report(self) -> None:
         """It would slow a backfill, and `recdq serve` draws any night's on request."""
-        (self.work / "no-report").touch()
+        write_whole(self.work / "no-report", b"")
 
     def announce(self, night: Night, settings: Settings) -> None:
         """Send a stored night's metrics, which are the more urgent, and then write its report."""
+        in_full = not (self.work / "no-report").exists()
         try:
             send(settings.store, settings.export)
         finally:
-            if not (self.work / "no-report").exists():
+            if in_full:
                 write_night_report(store_of(settings), night)
+                take_survey(store_of(settings), f"runs/{night.date}/{night.run}/{WORK}/")
+        if in_full:
+            send(settings.store, settings.export)  # now with the store's size
 
     def clean_up(self) -> None:
-        shutil.rmtree(self.work, ignore_errors=True)
+        remove_tree(self.work)
 
     def stored(self, settings: Settings) -> Night | None:
         """Its night, if it was published and has not been replaced."""
@@ -104,11 +118,27 @@ class Run:
         return night if night and night.run == self.folder.name else None
 
     def end(self, settings: Settings) -> None:
-        """Leave only the tables of a stored night."""
-        self.clean_up()
-        with suppress(DamagedError, InputError):
+        """Leave only the tables of a stored night. What cannot go now, `recdq prune` deletes."""
+        with suppress(OSError, DamagedError, InputError):
+            self.clean_up()
             if not self.stored(settings):
-                shutil.rmtree(self.folder, ignore_errors=True)
+                remove_tree(self.folder)
+
+    def stop_if_erased(self, settings: Settings, erasures: int) -> None:
+        """`recdq forget` cannot reach the rows in this run's memory, so what they gave must go."""
+        if store_of(settings).privacy().erasures != erasures:
+            remove_tree(self.folder / MODELS)
+            (self.folder / REPORT).unlink(missing_ok=True)
+            self.end(settings)
+            raise ErasedError(f"A user was forgotten while {self.date} ran; run it again.")
+
+
+class ReplacedError(RecdqError):
+    pass
+
+
+class ErasedError(ReplacedError):
+    pass
 
 
 def store_of(settings: Settings) -> DatasetStore:
@@ -116,22 +146,26 @@ def store_of(settings: Settings) -> DatasetStore:
 
 
 @contextmanager
-def stage(name: str, settings: Settings, folder: Path) -> Iterator[Run]:
+def stage(name: str, settings: Settings, folder: Place) -> Iterator[Run]:
     """Time a stage, and let Prometheus know if it fails."""
     run, start = Run(folder), time.perf_counter()
     with reporting_failure(name, settings, run.date):
         try:
-            yield run
-        except FileNotFoundError:
-            if folder.exists():
+            erasures = run.draft().erasures
+            try:
+                yield run
+            finally:
+                run.stop_if_erased(settings, erasures)
+        except (OSError, DamagedError):
+            if run.is_under_way():
                 raise
-            raise ReplacedError(f"A later run of {run.date} has replaced this one.") from None
-    if run.work.exists():
+            if (night := store_of(settings).night(run.date)) and night.run != folder.name:
+                raise ReplacedError(f"A later run of {run.date} has replaced this one.") from None
+            raise ErasedError(
+                f"The files of this run of {run.date} are gone; run it again."
+            ) from None
+    if run.is_under_way():
         run.note_seconds(name, time.perf_counter() - start)
-
-
-class ReplacedError(RecdqError):
-    pass
 
 
 @contextmanager
@@ -145,7 +179,7 @@ def reporting_failure(name: str, settings: Settings, date: dt.date | None) -> It
         # A mistyped call is no outage, and must not make up a dataset that then looks dead.
         mistyped = isinstance(error, InputError) and (date is None or date in store.dates())
         may_pass = _will_retry.get() and not isinstance(error, InputError)
-        if store.exists() and not mistyped and not may_pass:
+        if not mistyped and not may_pass and store.exists():
             message = str(error) if isinstance(error, RecdqError) else repr(error)
             report_failure(name, settings, date or settings.today(), message)
         raise

@@ -1,7 +1,6 @@
 """What a scheduler needs around the stages: when to start, what to tell, and how to end."""
 
 import datetime as dt
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from recdq.errors import InputError
@@ -9,6 +8,7 @@ from recdq.logs.files import list_files, to_day
 from recdq.logs.read import read_log
 from recdq.night.run import Run, report_failure, store_of
 from recdq.settings import Settings
+from recdq.store.places import Place
 from recdq.store.records import Night
 
 SILENT_DAYS_OF_A_STOPPED_LOG = 7
@@ -30,7 +30,7 @@ def is_awaited(settings: Settings, date: dt.date) -> bool:
     return last is not None and 0 < day - last <= SILENT_DAYS_OF_A_STOPPED_LOG
 
 
-def newest_night(settings: Settings, folder: Path) -> Night | None:
+def newest_night(settings: Settings, folder: Place) -> Night | None:
     """The run's night, unless a later one has had data: a good old night vouches for nothing."""
     for night in store_of(settings).nights():
         if night.run == folder.name:
@@ -41,7 +41,7 @@ def newest_night(settings: Settings, folder: Path) -> Night | None:
 
 
 def report_failed_task(
-    settings: Settings, date: dt.date, task: str, folder: Path | None, since: dt.datetime
+    settings: Settings, date: dt.date, task: str, folder: Place | None, since: dt.datetime
 ) -> None:
     """For a task that was killed or timed out, and so could not report its own failure."""
     store = store_of(settings)

@@ -1,8 +1,10 @@
 """The stages one after another in this process: a night, or a backfill of many."""
 
 import datetime as dt
+import errno
 from collections.abc import Iterator
 from contextlib import suppress
+from hashlib import sha256
 
 from pydantic import BaseModel
 
@@ -12,12 +14,16 @@ from recdq.logs.files import to_date, to_day
 from recdq.logs.read import Log, read_log
 from recdq.machine import resolve_device
 from recdq.night import monitoring, retraining
-from recdq.night.run import Run, store_of
+from recdq.night.run import ErasedError, Run, report_failure, store_of
 from recdq.progress import each
+from recdq.publish.export import send
 from recdq.publish.report.shelf import write_night_report
 from recdq.settings import Settings
-from recdq.store.folder import read_document, write_document
+from recdq.store.documents import DamagedError, read_document, write_document
 from recdq.store.records import Night
+from recdq.store.survey import take_survey
+
+TRIES = 3  # of a night that `recdq forget` stops
 
 
 class _Checkpoint(BaseModel):
@@ -36,6 +42,13 @@ def check_call(settings: Settings) -> None:
 def run_night(settings: Settings, date: dt.date | None, read: Log | None = None) -> Night:
     """Returns the stored night, a failed one too. Raises if the log could not be read."""
     check_call(settings)
+    for _ in range(TRIES - 1):
+        with suppress(ErasedError):
+            return _run_stages(settings, date, read)
+    return _run_stages(settings, date, read)
+
+
+def _run_stages(settings: Settings, date: dt.date | None, read: Log | None) -> Night:
     run = Run(monitoring.pull(settings, date, read))
     try:
         for monitor in (
@@ -50,6 +63,11 @@ def run_night(settings: Settings, date: dt.date | None, read: Log | None = None)
         return retraining.compare(settings, run.folder)
     except ChecksFailedError:
         return _stored(settings, run.date)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            run.end(settings)  # which makes room to say so
+            report_failure("store", settings, run.date, "The disk is full.")
+        raise
     finally:
         run.end(settings)
 
@@ -61,25 +79,31 @@ def backfill(settings: Settings, first: dt.date, last: dt.date) -> Iterator[Nigh
     if last > settings.today():
         raise InputError(f"--to {last} is still to come; end on a day that has happened.")
     check_call(settings)
+    store_of(settings).check_format()
     log = read_log(settings, to_day(first) - settings.window_days + 1, to_day(last))
     if not log.dated:
         raise InputError(
             f"{settings.log} has no time column, so it has no nights; name one with --time, "
             "or use `recdq run` on the whole log."
         )
-    job = f"{first} {last} {settings.model_dump_json(exclude={'export'})}"
+    job = sha256(
+        f"{first} {last} {settings.model_dump_json(exclude={'export'})}".encode()
+    ).hexdigest()
     path = store_of(settings).folder / "backfill.json"
-    checkpoint = read_document(path, _Checkpoint)
-    done = checkpoint.done if checkpoint and checkpoint.job == job else dt.date.min
-    stored = set(store_of(settings).dates())
+    done = dt.date.min
+    with suppress(DamagedError):
+        checkpoint = read_document(path, _Checkpoint)
+        done = checkpoint.done if checkpoint and checkpoint.job == job else done
     for date in map(to_date, each(range(to_day(first), to_day(last) + 1), "Nights")):
-        if date > done or date not in stored:
+        if date > done or not store_of(settings).readable_night(date):
             with suppress(monitoring.UnreadableNightError):
                 run_night(settings, date, log)
             write_document(path, _Checkpoint(job=job, done=date))
         yield _stored(settings, date)
     write_night_report(store_of(settings), _stored(settings, last))
     path.unlink(missing_ok=True)
+    take_survey(store_of(settings))
+    send(settings.store, settings.export)
 
 
 def _stored(settings: Settings, date: dt.date) -> Night:

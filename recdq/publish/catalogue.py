@@ -27,7 +27,8 @@ _METRICS = {
     ),
     "missed_nights": Metric("Open days in a row, up to the latest, that failed or had no data."),
     "run_failed": Metric("1 while a run's error in this stage is unmended.", ("stage",)),
-    "damaged_records": Metric("Recent records in the store that cannot be read."),
+    "damaged_records": Metric("Nights and other records in the store that cannot be read."),
+    "store_bytes": Metric("The size of the dataset's files after its last run, prune or forget."),
     "stage_duration_seconds": Metric("Time that the latest night spent in a stage.", ("stage",)),
     # Is the data sound?
     "checks_failed": Metric("Checks that the latest night failed, empty closed days aside."),

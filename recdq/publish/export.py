@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from http.client import HTTPException
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from prometheus_client import CollectorRegistry, generate_latest, push_to_gateway
@@ -17,7 +16,8 @@ from recdq.errors import RecdqError
 from recdq.publish.catalogue import METRICS
 from recdq.publish.samples import Sample, samples
 from recdq.settings.dataset import Export
-from recdq.store.folder import DatasetStore, datasets_in, write_whole
+from recdq.store.folder import DatasetStore, datasets_in
+from recdq.store.places import Place, write_whole
 
 Stamped = tuple[str, float | None, Iterable[Sample]]  # dataset, time, samples
 # Prometheus keeps this much in memory, and loses its own samples from before an imported one.
@@ -70,7 +70,7 @@ def past_nights(datasets: list[DatasetStore]) -> bytes:
     )
 
 
-def send(store: Path, export: Export) -> None:
+def send(store: Place | str, export: Export) -> None:
     """Write every dataset of the store to the textfile and the Pushgateway, if they are set."""
     if textfile := export.textfile:
         from filelock import FileLock

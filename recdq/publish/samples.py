@@ -13,6 +13,7 @@ from recdq.errors import RecdqError
 from recdq.settings.dataset import DriftSettings
 from recdq.store.folder import DatasetStore
 from recdq.store.records import Evaluation, Night, Scores, Status
+from recdq.store.survey import known_damage, last_survey
 
 Sample = tuple[str, dict[str, str], float | None]  # the name has no `recdq_`
 # Measures stand through a failed or closed night, but not for ever.
@@ -42,7 +43,12 @@ def samples(store: DatasetStore, as_of: dt.date | None = None) -> Iterator[Sampl
             failure = store.failure()
         with _noting(damaged):
             marks = store.marks()
-    yield "damaged_records", {}, len(damaged)
+        with _noting(damaged):
+            store.privacy()
+        with _noting(damaged):
+            damaged += known_damage(store)
+            yield "store_bytes", {}, survey.size if (survey := last_survey(store)) else None
+    yield "damaged_records", {}, len({*damaged})
     if failure:
         yield "run_failed", {"stage": failure.stage}, 1
     yield from _liveness(nights, in_the_past=as_of is not None)

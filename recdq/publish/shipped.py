@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from recdq.errors import InputError
-from recdq.store.folder import write_whole
+from recdq.store.places import write_whole
 
 MONITORING = Path(__file__).with_name("monitoring")
 

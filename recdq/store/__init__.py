@@ -1,1 +1,1 @@
-"""Nights as JSON records and Parquet tables in a folder. docs/store.md gives the format."""
+"""Nights as JSON records and Parquet tables in a folder or a bucket: see docs/store.md."""

@@ -1,56 +1,57 @@
 """One dataset's folder in a store.
 
 A run writes its tables in a folder of its own, and the night appears when one small record that
-names that folder replaces the last. So a reader sees the old night or the new, and never a mix.
+names that folder replaces the last. So a reader sees the old night or the new, and never a mix,
+and nothing depends on renaming, which a bucket cannot do.
 """
 
 import datetime as dt
-import functools
-import json
-import os
-import shutil
+import re
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
-
-from pydantic import BaseModel
 
 from recdq.drift.results import Marks
-from recdq.errors import InputError, RecdqError
-from recdq.store.records import FORMAT_VERSION, Evaluation, Failure, Night, Tuning
+from recdq.errors import RecdqError
+from recdq.store.documents import DamagedError, Document, read_document, write_document
+from recdq.store.locks import locked
+from recdq.store.places import Place, children, files_under, flush, locate, names_in, remove_tree
+from recdq.store.records import Evaluation, Failure, Format, Night, Privacy, Tuning
 
-Document = TypeVar("Document", bound=BaseModel)
 ABANDONED_AFTER_SECONDS = 2 * 86_400
-# The files of a run's folder.
+# The contents of a run's folder.
 USERS, INTERACTIONS = "users.parquet", "interactions.parquet"
 SUSPECTS, BENCHMARK, REPORT = "suspects.parquet", "benchmark.parquet", "report.html"
-
-
-class DamagedError(RecdqError):
-    pass
+MODELS, WORK = "models", "work"
+USER_TABLES = (USERS, INTERACTIONS, SUSPECTS)
+_DATED = re.compile(r"\d{4}-\d\d-\d\d\.json")
 
 
 class DatasetStore:
-    def __init__(self, store: Path, name: str) -> None:
+    def __init__(self, store: Place | str, name: str) -> None:
         self.name = name
-        self.folder = store / name
+        self.folder = locate(store) / name
 
     def exists(self) -> bool:
-        return (self.folder / "nights").is_dir()
+        return (self.folder / "format.json").exists() or (self.folder / "nights").exists()
+
+    def check_format(self) -> bool:
+        """Refuses a newer format. Returns whether the dataset says which it has."""
+        with suppress(DamagedError):  # each night says so too
+            return read_document(self.folder / "format.json", Format) is not None
+        return False
 
     def create(self) -> None:
-        (self.folder / "nights").mkdir(parents=True, exist_ok=True)
+        """Everything that writes comes through here, so a newer store is never changed."""
+        if not self.check_format():
+            write_document(self.folder / "format.json", Format())
+        if isinstance(self.folder, Path):
+            (self.folder / "nights").mkdir(exist_ok=True)
 
     def dates(self, kind: str = "nights") -> list[dt.date]:
         """Oldest first."""
-        dates = []
-        for path in (self.folder / kind).glob("????-??-??.json"):
-            with suppress(ValueError):
-                dates.append(dt.date.fromisoformat(path.stem))
-        return sorted(dates)
+        return sorted(filter(None, map(_date_of, names_in(self.folder / kind))))
 
     def night(self, date: dt.date) -> Night | None:
         return read_document(self._record(date), Night)
@@ -59,44 +60,69 @@ class DatasetStore:
         self, before: dt.date = dt.date.max, damaged: list[str] | None = None
     ) -> Iterator[Night]:
         """Latest first. What is wrong with each unreadable record is added to `damaged`."""
-        for date in reversed(self.dates()):
+        self.check_format()
+        for name, record in children(self.folder / "nights"):
             try:
-                if date < before and (night := self.night(date)):
-                    yield night
+                if (date := _date_of(name)) and date < before:
+                    yield from filter(None, [read_document(record, Night)])
             except DamagedError as error:
                 if damaged is not None:
                     damaged.append(str(error))
 
-    def run_folder(self, night: Night) -> Path:
+    def readable_night(self, date: dt.date) -> Night | None:
+        with suppress(DamagedError):
+            return self.night(date)
+        return None
+
+    def run_folder(self, night: Night) -> Place:
         return self.folder / "runs" / str(night.date) / night.run
 
-    def publish(self, night: Night) -> None:
+    def runs(self) -> dict[Place, dict[str, float]]:
+        """Every run's folder, published or not, with its files and when each was changed."""
+        runs: dict[Place, dict[str, float]] = {}
+        for file in files_under(self.folder / "runs"):
+            if len(parts := file.name.split("/", 2)) == 3 and _date_of(f"{parts[0]}.json"):
+                folder = self.folder / "runs" / parts[0] / parts[1]
+                runs.setdefault(folder, {})[parts[2]] = file.changed_at
+        return runs
+
+    def publish(self, night: Night) -> Night:
         """Make the night visible in place of any other of its date."""
         own = self.run_folder(night)
-        for table in own.glob("*.parquet"):
-            with table.open("rb") as file:
-                os.fsync(file.fileno())
         with self._locked():
-            replaced = self._readable_night(night.date)
-            write_document(self._record(night.date), night)
+            replaced = self.readable_night(night.date)
+            night = self._write_with_tables(night)
             if (failure := self.failure()) and failure.date <= night.date:
-                (self.folder / "failure.json").unlink()
-        for run in own.parent.iterdir():
-            with suppress(FileNotFoundError):
-                abandoned = time.time() - run.stat().st_mtime > ABANDONED_AFTER_SECONDS
-                if run != own and (abandoned or (replaced and run.name == replaced.run)):
-                    shutil.rmtree(run, ignore_errors=True)
+                (self.folder / "failure.json").unlink(missing_ok=True)
+        for name, run in children(own.parent):
+            changes = (file.changed_at for file in files_under(run))
+            if run != own and ((replaced and name == replaced.run) or is_abandoned(*changes)):
+                with suppress(OSError):  # its run may still be writing, and then cleans up itself
+                    remove_tree(run)
+        return night
 
-    def amend(self, night: Night) -> None:
+    def amend(self, night: Night) -> Night:
         """Rewrite a published night, unless another run has replaced it since."""
         with self._locked():
-            if (current := self._readable_night(night.date)) and current.run == night.run:
-                write_document(self._record(night.date), night)
+            if (current := self.readable_night(night.date)) and current.run == night.run:
+                return self._write_with_tables(night)
+        return night
+
+    def release_tables(self, run: Place, names: tuple[str, ...]) -> None:
+        """Have the run's night, if it is published, no longer count on these tables."""
+        with self._locked():
+            night = self.readable_night(dt.date.fromisoformat(run.parent.name))
+            if night and night.run == run.name:
+                kept = [name for name in night.tables if name not in names]
+                write_document(self._record(night.date), night.model_copy(update={"tables": kept}))
 
     def drop_old_models(self, keep: int) -> None:
-        folders = sorted(self.folder.glob("runs/*/*/models"), reverse=True)
-        for folder in folders[keep:]:
-            shutil.rmtree(folder, ignore_errors=True)
+        runs = self.runs().items()
+        saved = [run for run, files in runs if any(f.startswith(f"{MODELS}/") for f in files)]
+        latest = sorted({run.parent.name for run in saved}, reverse=True)[:keep]
+        for run in saved:
+            if run.parent.name not in latest:
+                remove_tree(run / MODELS)
 
     def failure(self) -> Failure | None:
         with suppress(DamagedError):
@@ -111,10 +137,20 @@ class DatasetStore:
         return read_document(self.folder / "marks.json", Marks) or Marks()
 
     def change_marks(self, change: Callable[[Marks], None]) -> None:
-        with self._locked():
-            marks = self.marks().model_copy(deep=True)
-            change(marks)
-            write_document(self.folder / "marks.json", marks)
+        self._change("marks.json", self.marks, change)
+
+    def privacy(self) -> Privacy:
+        try:
+            return read_document(self.folder / "privacy.json", Privacy) or Privacy()
+        except DamagedError:
+            raise RecdqError(
+                f"{self.folder / 'privacy.json'} is damaged, and it keeps forgotten users out; "
+                "restore it, or delete it and forget them again."
+            ) from None
+
+    def change_privacy(self, change: Callable[[Privacy], None]) -> None:
+        self._change("privacy.json", self.privacy, change)
+        flush(self.folder)
 
     def tuning(self, date: dt.date) -> Tuning | None:
         """The latest that saw nothing after `date`, so no night learns from its future."""
@@ -123,80 +159,56 @@ class DatasetStore:
     def evaluation(self, date: dt.date = dt.date.max) -> Evaluation | None:
         return self._latest("evaluations", Evaluation, date)
 
-    def save(self, document: Tuning | Evaluation) -> Path:
+    def save(self, document: Tuning | Evaluation) -> Place:
         kind = "tuning" if isinstance(document, Tuning) else "evaluations"
         self.create()
-        write_document(path := self.folder / kind / f"{document.date}.json", document)
-        return path
+        write_document(place := self.folder / kind / f"{document.date}.json", document)
+        return place
+
+    def _write_with_tables(self, night: Night) -> Night:
+        """The tables reach the disk before the record, and the record before any deletion."""
+        own = self.run_folder(night)
+        if not (names := names_in(own)):
+            raise FileNotFoundError(f"{own} has been deleted")
+        tables = [name for name in (*USER_TABLES, BENCHMARK) if name in names]
+        flush(*(own / name for name in tables), own, own.parent)
+        night = night.model_copy(update={"tables": tables})
+        write_document(record := self._record(night.date), night)
+        flush(record.parent)
+        return night
+
+    def _change(
+        self, name: str, read: Callable[[], Document], change: Callable[[Document], None]
+    ) -> None:
+        with self._locked():
+            change(document := read().model_copy(deep=True))
+            write_document(self.folder / name, document)
 
     def _latest(self, kind: str, model: type[Document], date: dt.date) -> Document | None:
         latest = max((d for d in self.dates(kind) if d <= date), default=None)
         return read_document(self.folder / kind / f"{latest}.json", model) if latest else None
 
-    def _record(self, date: dt.date) -> Path:
+    def _record(self, date: dt.date) -> Place:
         return self.folder / "nights" / f"{date}.json"
-
-    def _readable_night(self, date: dt.date) -> Night | None:
-        with suppress(DamagedError):
-            return self.night(date)
-        return None
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        from filelock import FileLock
-
         self.create()
-        with FileLock(self.folder / ".lock"):
+        with locked(self.folder / ".lock"):
             yield
 
 
-def datasets_in(store: Path) -> list[DatasetStore]:
-    return [DatasetStore(store, nights.parent.name) for nights in sorted(store.glob("*/nights"))]
+def datasets_in(store: Place | str) -> list[DatasetStore]:
+    found = (DatasetStore(store, name) for name in sorted(names_in(locate(store))))
+    return [dataset for dataset in found if dataset.exists()]
 
 
-def write_document(path: Path, document: BaseModel) -> None:
-    write_whole(path, document.model_dump_json().encode())
+def is_abandoned(*changed_at: float) -> bool:
+    """A run with no file yet has only just begun."""
+    return time.time() - max(changed_at, default=time.time()) > ABANDONED_AFTER_SECONDS
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """The file has its old content or all of the new, whatever happens."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def read_document(path: Path, model: type[Document]) -> Document | None:
-    """None if there is none. The result is shared between callers, who must not change it."""
-    try:
-        content = path.read_bytes()
-    except FileNotFoundError:
-        return None
-    try:
-        return _parse(content, model)  # type: ignore[return-value]
-    except _NewerFormatError as newer:
-        raise InputError(
-            f"{path} is in store format {newer}, and this recdq reads up to {FORMAT_VERSION}; "
-            "upgrade recdq."
-        ) from None
-    except ValueError:
-        raise DamagedError(f"{path} is damaged; delete it, or run that night again.") from None
-
-
-class _NewerFormatError(Exception):
-    pass
-
-
-@functools.lru_cache(maxsize=1024)  # a backfill and the exporter read the same nights many times
-def _parse(content: bytes, model: type[BaseModel]) -> BaseModel:
-    values = json.loads(content)
-    version = values.get("format_version") if isinstance(values, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise _NewerFormatError(version)
-    return model.model_validate(values)
+def _date_of(name: str) -> dt.date | None:
+    with suppress(ValueError):
+        return dt.date.fromisoformat(name[:10]) if _DATED.fullmatch(name) else None
+    return None

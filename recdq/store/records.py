@@ -1,9 +1,9 @@
 """The JSON documents of a store."""
 
 import datetime as dt
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from recdq.analysis.summary import Explanation, Reproduction
 from recdq.benchmark.summary import BenchmarkSummary, EvaluationSummary
@@ -12,6 +12,10 @@ from recdq.logs.intake import Check, Intake
 
 FORMAT_VERSION = 1
 Status = Literal["ok", "drift", "warming_up", "too_small", "no_data", "failed"]
+
+
+class Format(BaseModel):
+    format_version: int = FORMAT_VERSION
 
 
 class Distribution(BaseModel):
@@ -45,7 +49,8 @@ class Night(BaseModel):
     recdq_version: str
     dataset: str
     date: dt.date
-    run: str  # the folder of its tables
+    run: Annotated[str, Field(pattern=r"^\w+$")]  # the folder of its tables
+    tables: list[str] = []  # those that the folder should hold
     settings: dict[str, Any]
     seed: int
     basis: str  # nights are only compared when this is the same
@@ -55,8 +60,10 @@ class Night(BaseModel):
     stored_at: float | None = None
     status: Status | None = None  # None only while the run is under way
     reason: str | None = None
+    erasures: int = 0  # those of `Privacy` when its rows were chosen
     intake: Intake
     rows_tonight: int
+    rows_forgotten: int = 0  # of the window; they are in none of the other counts
     checks: list[Check] = []
     scores: Scores | None = None
     drift: Judgement | None = None
@@ -79,6 +86,22 @@ class Failure(BaseModel):
     stage: str
     message: str
     at: float
+
+
+class Privacy(BaseModel):
+    """Who was forgotten, and which key their hashes and any hashed ids need."""
+
+    key_check: str | None = None  # a hash that tells the user's key from any other
+    own_key: str | None = None  # made for `forgotten` if the user had no key
+    forgotten: list[str] = []
+    erasures: int = 0  # calls of `recdq forget`; a run that began before the last must stop
+
+
+class Survey(BaseModel):
+    """What a look at every file found, which would be too slow for a scrape."""
+
+    size: int
+    damaged: list[dt.date]
 
 
 class Tuning(BaseModel):

@@ -1,7 +1,5 @@
 """The sections on a night's benchmark."""
 
-import pyarrow.parquet as pq
-
 from recdq.analysis.summary import Interval
 from recdq.benchmark.metrics import HEADLINE
 from recdq.benchmark.summary import ArmSummary, BenchmarkSummary
@@ -10,6 +8,7 @@ from recdq.publish.report.page import Chart, Section, Table
 from recdq.publish.report.wording import DECILE_AXIS, counted, number, ranged
 from recdq.store.folder import BENCHMARK, DatasetStore
 from recdq.store.records import Night
+from recdq.store.tables import read_table
 
 TITLE = "Accuracy by difficulty"
 
@@ -29,7 +28,7 @@ def benchmark_sections(store: DatasetStore, night: Night) -> list[Section]:
     summary = night.benchmark
     text = [f"{summary.split} There are {summary.test_users:,} test users.", *summary.notes]
     path, series, lengths = store.run_folder(night) / BENCHMARK, dict[str, list](), {}
-    for row in pq.ParquetFile(path).read().to_pylist() if path.exists() else ():
+    for row in read_table(path).to_pylist() if path.exists() else ():
         if (row["recipe"], row["metric"]) == ("vanilla", HEADLINE) and row["segment"] != "all":
             decile = int(row["segment"].removeprefix("decile-"))
             series.setdefault(row["model"], []).append((decile, Interval.model_validate(row)))

@@ -1,14 +1,16 @@
 """The section on a night's hardest and most changed users and items."""
 
-from pathlib import Path
+from contextlib import suppress
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from recdq.publish.report.page import Section, Table
+from recdq.store.documents import DamagedError
 from recdq.store.folder import INTERACTIONS, SUSPECTS, USERS, DatasetStore
+from recdq.store.places import Place
 from recdq.store.records import Night
+from recdq.store.tables import open_table, read_table
 
 LISTED = 10
 MIN_ITEM_USERS = 10  # one interaction's RMSE_SC is noisy
@@ -31,11 +33,14 @@ def extremes_section(store: DatasetStore, night: Night, previous: Night | None) 
     elif users is not None:
         text.append("Items are ranked by RMSE_SC, which was not measured tonight.")
     if previous and users is not None:
-        tables += _changes(users, items, store.run_folder(previous), f"since {previous.date}")
+        with suppress(DamagedError):  # that night's damage is not this one's
+            tables += _changes(users, items, store.run_folder(previous), f"since {previous.date}")
     return Section("Users and items", text, tables=tables) if tables else None
 
 
-def _changes(users: pd.DataFrame, items: pd.DataFrame | None, old: Path, since: str) -> list[Table]:
+def _changes(
+    users: pd.DataFrame, items: pd.DataFrame | None, old: Place, since: str
+) -> list[Table]:
     tables = []
     if (before := _users(old)) is not None:
         both = users.join(before.add_suffix("_before"), how="inner")
@@ -59,11 +64,9 @@ def _largest(frame: pd.DataFrame, change: pd.Series) -> pd.DataFrame:
     return frame.loc[change[change != 0].abs().nlargest(LISTED).index]
 
 
-def _suspects(folder: Path) -> list[Table]:
+def _suspects(folder: Place) -> list[Table]:
     """Those of the leading alert."""
-    rows = (
-        pq.ParquetFile(folder / SUSPECTS).read().to_pylist() if (folder / SUSPECTS).exists() else []
-    )
+    rows = read_table(folder / SUSPECTS).to_pylist() if (folder / SUSPECTS).exists() else []
     tables = []
     for kind in ("user", "item"):
         if own := [r for r in rows if (r["kind"], r["slice"]) == (kind, rows[0]["slice"])]:
@@ -74,23 +77,25 @@ def _suspects(folder: Path) -> list[Table]:
     return tables
 
 
-def _users(folder: Path) -> pd.DataFrame | None:
+def _users(folder: Place) -> pd.DataFrame | None:
     if not (folder / USERS).exists():
         return None
     names = {"user": "user", "conditional_surprise": "cs", "surprise": "s", "n_items": "n"}
-    table = pq.ParquetFile(folder / USERS).read(list(names))
+    table = read_table(folder / USERS, list(names))
     return table.rename_columns(names).to_pandas().set_index("user")
 
 
-def _items(folder: Path) -> pd.DataFrame | None:
+def _items(folder: Place) -> pd.DataFrame | None:
     """Each item's number of users and mean RMSE_SC, without all interactions in memory at once."""
     if not (folder / INTERACTIONS).exists():
         return None
-    file = pq.ParquetFile(folder / INTERACTIONS)
-    sums = [
-        pa.table(batch).group_by("item").aggregate([("rmse_sc", "sum"), ("rmse_sc", "count")])
-        for batch in file.iter_batches(BATCH_ROWS, columns=["item", "rmse_sc"])
-    ]
+    with open_table(folder / INTERACTIONS) as file:
+        sums = [
+            pa.table(batch).group_by("item").aggregate([("rmse_sc", "sum"), ("rmse_sc", "count")])
+            for batch in file.iter_batches(BATCH_ROWS, columns=["item", "rmse_sc"])
+        ]
+    if not sums:  # every user has been forgotten
+        return None
     total = pa.concat_tables(sums).to_pandas().groupby("item").sum()
     return pd.DataFrame(
         {"n": total.rmse_sc_count, "error": total.rmse_sc_sum / total.rmse_sc_count}

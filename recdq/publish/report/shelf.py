@@ -4,11 +4,14 @@ import datetime as dt
 import logging
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
 from recdq.publish.report.page import Page, Section, Table
-from recdq.store.folder import REPORT, DatasetStore, write_whole
+from recdq.store.documents import NewerFormatError
+from recdq.store.folder import REPORT, DatasetStore
+from recdq.store.places import Place, names_in, write_whole
 from recdq.store.records import Night
 
 logger = logging.getLogger(__name__)
@@ -30,7 +33,7 @@ def file_report(store: DatasetStore, date: dt.date, kind: str, html: bytes) -> N
     write_whole(store.folder / "reports" / f"{date}-{kind}.html", html)
 
 
-def index(store: Path) -> bytes:
+def index(store: Place) -> bytes:
     sections = []
     for name, dataset in _datasets(store).items():
         if reports := sorted(_reports(dataset), reverse=True):
@@ -43,14 +46,15 @@ def index(store: Path) -> bytes:
     return Page("store", "Reports", [], empty, sections).html().encode()
 
 
-def find_report(store: Path, path: str) -> bytes | None:
+def find_report(store: Place, path: str) -> bytes | None:
     """By the decoded path of a link in the index. No part of it is ever used as a file's path."""
     name, _, file = path.removeprefix(PREFIX).partition("/")
     dataset, parts = _datasets(store).get(name), _NAME.fullmatch(file)
     if not (dataset and parts):
         return None
     if parts[2]:
-        return next((_read(f, store) for f in _filed(dataset) if f.name == file), None)
+        filed = (dataset.folder / "reports" / name for name in _filed(dataset) if name == file)
+        return next((_read(report, store) for report in filed), None)
     date = next((date for date in dataset.dates() if str(date) == parts[1]), None)
     if not (night := date and dataset.night(date)):
         return None
@@ -64,24 +68,36 @@ def _render(store: DatasetStore, night: Night) -> bytes:
     return night_page(store, night).html().encode()
 
 
-def _datasets(store: Path) -> dict[str, DatasetStore]:
-    return {f.name: DatasetStore(store, f.name) for f in sorted(store.iterdir()) if f.is_dir()}
+def _datasets(store: Place) -> dict[str, DatasetStore]:
+    named = (DatasetStore(store, name) for name in sorted(names_in(store)))
+    return {d.name: d for d in named if _is_inside(d.folder, store) and names_in(d.folder)}
 
 
-def _filed(dataset: DatasetStore) -> list[Path]:
-    return list(dataset.folder.glob("reports/*.html"))
+def _filed(dataset: DatasetStore) -> list[str]:
+    return names_in(dataset.folder / "reports")
 
 
 def _reports(dataset: DatasetStore) -> Iterator[tuple[str, str, str, str]]:
     """Each one's date, kind, status and name."""
-    for night in dataset.nights():
-        yield str(night.date), "night", str(night.status).replace("_", " "), f"{night.date}.html"
+    with suppress(NewerFormatError):  # the other datasets can still be listed
+        for night in dataset.nights():
+            status = str(night.status).replace("_", " ")
+            yield str(night.date), "night", status, f"{night.date}.html"
     for file in _filed(dataset):
-        if (parts := _NAME.fullmatch(file.name)) and parts[2]:
-            yield parts[1], parts[2], "", file.name
+        if (parts := _NAME.fullmatch(file)) and parts[2]:
+            yield parts[1], parts[2], "", file
 
 
-def _read(file: Path, store: Path) -> bytes | None:
-    """A link that leads out of the store is no report."""
-    inside = file.resolve().is_relative_to(store.resolve())
-    return file.read_bytes() if inside and file.is_file() else None
+def _read(file: Place, store: Place) -> bytes | None:
+    with suppress(FileNotFoundError, IsADirectoryError):
+        return file.read_bytes() if _is_inside(file, store) and not _is_link(file) else None
+    return None
+
+
+def _is_link(file: Place) -> bool:
+    return isinstance(file, Path) and file.is_symlink()
+
+
+def _is_inside(place: Place, store: Place) -> bool:
+    """A link that leads out of the store is no part of it. A bucket has no links."""
+    return not isinstance(place, Path) or place.resolve().is_relative_to(Path(str(store)).resolve())

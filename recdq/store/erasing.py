@@ -1,0 +1,97 @@
+"""`recdq forget`: users out of every file of a dataset."""
+
+import re
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recdq.store.documents import DamagedError
+from recdq.store.folder import MODELS, REPORT, USER_TABLES, USERS, WORK, DatasetStore
+from recdq.store.keys import add_forgotten
+from recdq.store.locks import locked
+from recdq.store.places import DRAFT_SUFFIX, Place, remove_tree
+from recdq.store.survey import take_survey
+from recdq.store.tables import open_table, read_table, write_table
+
+
+@dataclass
+class Erased:
+    rows: int = 0
+    tables: int = 0
+    models: int = 0
+    reports: int = 0
+    unfinished_runs: int = 0
+
+
+def forget_users(store: DatasetStore, ids: list[str]) -> Erased:
+    """The list is written first. So a run under way either sees it, or has its files seen here."""
+    erased, forms = Erased(), add_forgotten(store, ids)
+    # Two rewrites of one table at once would each put back the other's user.
+    with locked(store.folder / ".forget-lock"):
+        for run, files in store.runs().items():
+            _erase_from_run(run, [*files], pa.array(forms, pa.string()), erased)
+    failure = store.failure()
+    if failure and any(re.search(rf"(?<!\w){re.escape(i)}(?!\w)", failure.message) for i in forms):
+        message = "Its message named a user who has been forgotten."
+        store.record_failure(failure.model_copy(update={"message": message}))
+    take_survey(store)
+    return erased
+
+
+def _erase_from_run(run: Place, files: list[str], ids: pa.Array, erased: Erased) -> None:
+    """The tables go last, because they are how a second try knows what else is to go."""
+    unfinished = any(file.startswith(f"{WORK}/") for file in files)
+    tables = [run / name for name in USER_TABLES if name in files and _may_hold(run / name, ids)]
+    saved = [file for file in files if file.startswith(f"{MODELS}/")]
+    for draft in (file for file in files if file.endswith(DRAFT_SUFFIX)):
+        (run / draft).unlink(missing_ok=True)
+    # Every arm's training rows were chosen with scores that all the users went into.
+    trained = (_may_hold(run / file, ids) for file in saved if file.endswith(".parquet"))
+    if saved and (unfinished or tables or any(trained)):
+        for weights in (file for file in saved if not file.endswith(".parquet")):
+            (run / weights).unlink(missing_ok=True)
+        remove_tree(run / MODELS)
+        erased.models += len({file.split("/")[1] for file in saved})
+    if unfinished:
+        remove_tree(run / WORK)
+        erased.unfinished_runs += 1
+    # A report is kept only on the word of the tables that it was drawn from.
+    if REPORT in files and (tables or unfinished or USERS not in files):
+        (run / REPORT).unlink(missing_ok=True)
+        erased.reports += 1
+    for table in tables:
+        erased.rows += _erase_from_table(table, ids)
+        erased.tables += 1
+
+
+def _may_hold(place: Place, ids: pa.Array) -> bool:
+    try:
+        with open_table(place) as table:
+            columns = [c for c in ("user", "kind", "id") if c in table.schema_arrow.names]
+            batches = table.iter_batches(1 << 20, columns=columns) if columns else ()
+            return any(pc.any(_theirs(batch, ids)).as_py() for batch in batches)
+    except FileNotFoundError:
+        return False
+    except DamagedError:
+        return True
+
+
+def _erase_from_table(place: Place, ids: pa.Array) -> int:
+    """A table that cannot be read cannot be mended, so it is deleted."""
+    try:
+        table = read_table(place)
+    except (DamagedError, FileNotFoundError):
+        place.unlink(missing_ok=True)
+        return 0
+    kept = table.filter(pc.invert(_theirs(table, ids)))
+    # A dictionary would keep the id that no row uses any more.
+    plain = [(f.name, getattr(f.type, "value_type", f.type)) for f in kept.schema]
+    write_table(place, kept.cast(pa.schema(plain)))
+    return len(table) - len(kept)
+
+
+def _theirs(rows: pa.Table | pa.RecordBatch, ids: pa.Array) -> pa.Array:
+    if "user" in rows.column_names:
+        return pc.is_in(rows["user"], ids)
+    return pc.and_(pc.equal(rows["kind"], "user"), pc.is_in(rows["id"], ids))  # the suspects
