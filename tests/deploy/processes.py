@@ -39,7 +39,7 @@ def wait_for(condition, what):
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(1)
+        time.sleep(0.3)
     return value
 
 

@@ -34,7 +34,7 @@ class Shop:
         return self.folder / "store"
 
     def settings(self, dataset="shop", **options):
-        return load_settings(self.config, dataset, **options)
+        return load_settings(self.config, **options).model_copy(update={"dataset": dataset})
 
     def ago(self, days):
         return self.settings().today() - dt.timedelta(days)

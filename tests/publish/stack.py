@@ -1,6 +1,7 @@
 """Real exporters, Prometheus and Alertmanager on loopback, with the shipped files."""
 
 import json
+import signal
 import subprocess
 import sys
 import threading
@@ -41,6 +42,15 @@ def shipped_rules():
     return [rule for group in shipped("rules.yml")["groups"] for rule in group["rules"]]
 
 
+def _hurried_rules():
+    rules = shipped("rules.yml")
+    for rule in (rule for group in rules["groups"] for rule in group["rules"]):
+        # Both waits outlast a scrape that times out on a busy machine.
+        absence = rule["alert"] in ("RecdqExporterDown", "RecdqMetricsAbsent")
+        rule |= {"for": "7s" if absence else "1s", "keep_firing_for": "5s"}
+    return rules
+
+
 class Prometheus:
     def __init__(self, address):
         self.address = address
@@ -56,13 +66,12 @@ class Prometheus:
         return {(alert["metric"]["alertname"], alert["metric"].get("dataset")) for alert in alerts}
 
     def settle(self):
-        """Waits until every rule has seen a whole scrape for long enough to have fired."""
+        """Waits until every rule has been evaluated for long enough to have fired."""
 
         def evaluations():
             groups = self.ask("rules")["groups"]
             return [group["lastEvaluation"] for group in groups]
 
-        wait_for(lambda: self.query("min(count_over_time(up[1h])) > 1"), "two scrapes")
         for _ in range(3):
             before = set(evaluations())
             wait_for(lambda before=before: before.isdisjoint(evaluations()), "an evaluation")
@@ -107,7 +116,7 @@ class Stack(ExitStack):
     def serve(self, store):
         port = free_port()
         command = [*RECDQ, "serve", "--store", store, "--port", port]
-        return self._start(command, f"127.0.0.1:{port}", "/healthz")
+        return self._start(command, f"127.0.0.1:{port}", "/metrics")
 
     def pushgateway(self, *options):
         return self._listen("prometheus-pushgateway", "--persistence.file=", *options)
@@ -136,14 +145,9 @@ class Stack(ExitStack):
 
     def prometheus(self, jobs, alertmanager=None, **scrape_options):
         """`jobs` gives each job's addresses. The shipped rules run with their waits shortened."""
-        rules = shipped("rules.yml")
-        for rule in (rule for group in rules["groups"] for rule in group["rules"]):
-            rule |= {"for": "1s", "keep_firing_for": "1s"}
-            if rule["alert"] in ("RecdqExporterDown", "RecdqMetricsAbsent"):
-                rule["for"] = "10s"  # longer than a first scrape or one slow scrape
         config = {
             "global": {"scrape_interval": "2s", "evaluation_interval": "1s"},
-            "rule_files": [str(self._write("rules.yml", rules))],
+            "rule_files": [str(self._write("rules.yml", {"groups": []}))],
             "scrape_configs": [
                 {"job_name": job, "static_configs": [{"targets": targets}], **scrape_options}
                 for job, targets in jobs.items()
@@ -159,7 +163,14 @@ class Stack(ExitStack):
             "--storage.tsdb.retention.time=1y",
             "--rules.alert.resend-delay=1s",
         )
-        return Prometheus(address)
+        prometheus = Prometheus(address)
+        # The rules come once every target is up, or a slow start would fire those on absence.
+        targets = sum(map(len, jobs.values()))
+        wait_for(lambda: len(prometheus.query("up == 1")) == targets, "the first scrapes")
+        self._write("rules.yml", _hurried_rules())
+        self.processes[address].send_signal(signal.SIGHUP)
+        wait_for(lambda: prometheus.ask("rules")["groups"], "the rules to load")
+        return prometheus
 
     def import_history(self, file):
         """Before `prometheus`, which then starts on these blocks."""

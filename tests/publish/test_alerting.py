@@ -22,10 +22,8 @@ def test_a_planted_fault_pages_once_and_marking_the_night_ends_the_page(shop, st
     assert shop.run(2).status == "ok"
     prometheus, webhook = watch(stack, {"recdq": [stack.serve(shop.store)]})
     prometheus.settle()
-    assert prometheus.query('recdq_night_status{dataset="shop", status="ok"} == 1')
-    assert not prometheus.query('ALERTS{alertname!="RecdqMetricsAbsent"}')
-    wait_for(lambda: not prometheus.firing(), "the first scrape to count")
-    webhook.received.clear()
+    wait_for(lambda: prometheus.query('recdq_night_status{status="ok"} == 1'), "a sound night")
+    assert not prometheus.firing()
 
     recdq("run", "--config", shop.config, "--date", shop.ago(1), "--fail-on-drift", code=4)
     page = ("pager", "RecdqCoherenceDrift", "shop")
@@ -117,5 +115,5 @@ def test_each_trouble_gives_one_notification_by_every_route(troubled_store, stac
     wait_for(lambda: expected <= set(webhook.alerts()), "every notification")
     prometheus.settle()
     assert prometheus.firing() == {alert[1:] for alert in expected}
-    assert sorted(alert for alert in webhook.alerts() if alert[2]) == sorted(expected)
+    assert sorted(webhook.alerts()) == sorted(expected)
     assert "in its pull stage" in webhook.summary("RecdqRunFailed")

@@ -130,7 +130,8 @@ def test_rules_and_dashboards_are_copied_out_with_no_store_and_spare_edited_file
 
 def test_prometheus_scrapes_a_night_of_online_retail(real_logs, stack, lint_metrics, tmp_path):
     log, store = real_logs / "online-retail", tmp_path / "store"
-    night = ("--date", "2011-06-15", "--window-days", 90, "--models", "mostpop,ease")
+    # As many arms as the defaults, with a quick model in LightGCN's place.
+    night = ("--date", "2011-06-15", "--window-days", 90, "--models", "mostpop,ease,itemknn")
     recdq("run", log, *night, "--store", store)
     exporter = stack.serve(store)
     assert lint_metrics(get(exporter, "/metrics")) == (0, "")
