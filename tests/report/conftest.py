@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 
+from recdq.cli import main
 from recdq.logs.shop import shop_log
 from recdq.night.run import store_of
 from recdq.night.sequence import backfill, run_night
@@ -40,10 +41,16 @@ def night_report(shop):
     return store.run_folder(store.night(LAST)) / "report.html"
 
 
-@pytest.fixture(scope="session")
-def recdq():
+@pytest.fixture
+def recdq(monkeypatch, capfd, caplog):
+    """The command line in this process, which spares each call PyTorch's import."""
+
     def call(*arguments):
-        command = [sys.executable, "-c", "from recdq.cli import main; main()"]
-        return subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True)
+        monkeypatch.setattr(sys, "argv", ["recdq", *map(str, arguments)])
+        caplog.clear()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capfd.readouterr()
+        return subprocess.CompletedProcess(arguments, stop.value.code, out, caplog.text + err)
 
     return call

@@ -12,8 +12,10 @@ from recdq.publish.report.analysis import analysis_page
 from recdq.publish.report.sampling import sampling_page
 from tests.analysis.test_studies import write_logs
 from tests.benchmark.shop import settings_of, shop
+from tests.deploy.processes import PATIENCE_SECONDS
 from tests.report.shop import MARKUP
 
+PATIENCE_MS = 1000 * PATIENCE_SECONDS
 QUIET = "gpu quic background-networking component-update sync"
 # Matplotlib clips data to the axes, and grid lines too, so those are left out by their groups.
 CHARTS = """figures => figures.map(figure => ({
@@ -29,7 +31,7 @@ CHARTS = """figures => figures.map(figure => ({
 def browser(program):
     path, flags = program("chromium"), [f"--disable-{name}" for name in QUIET.split()]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=flags)
+        yield playwright.chromium.launch(executable_path=path, args=flags, timeout=PATIENCE_MS)
 
 
 def open_soundly(browser, report, width, fewest_charts):
@@ -39,7 +41,7 @@ def open_soundly(browser, report, width, fewest_charts):
     page.on("request", lambda request: requests.append(request.url))
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda complaint: complaints.append(complaint))
-    page.goto(report.as_uri())
+    page.goto(report.as_uri(), timeout=PATIENCE_MS)
     assert (requests, complaints) == ([report.as_uri()], [])
     assert page.locator("img, script, iframe").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= width
@@ -68,19 +70,20 @@ def test_a_nights_report_draws_offline_and_shows_ids_as_text(browser, night_repo
 def test_the_content_policy_blocks_nothing_that_the_page_needs(browser, night_report):
     page, complaints = browser.new_page(offline=True), []
     page.on("console", lambda message: complaints.append(message.text))
-    page.goto(night_report.as_uri())
+    page.goto(night_report.as_uri(), timeout=PATIENCE_MS)
     assert complaints == []
 
 
 def test_analyses_and_studies_draw_offline(browser, tmp_path):
     logs = write_logs(tmp_path, *({"items": items} for items in (80, 120, 160, 320)))
-    pages = {
-        12: analysis_page(analyze(shop(users=500), settings_of(models="ease,mostpop"))),
-        8: analysis_page(analyze(shop(users=25, items=40), settings_of(min_core=2))),
-        4: sampling_page(study_sampling(shop(), settings_of(), tmp_path, (0.2, 0.6))),
-        3: predictability_page(study_predictability(logs, tmp_path, 2500)),
-        11: sensitivity_page(study_sensitivity(logs, tmp_path, 2500)),
-    }
-    for fewest_charts, page in pages.items():
+    pages = [
+        (12, analysis_page(analyze(shop(users=500), settings_of(models="ease,mostpop")))),
+        (8, analysis_page(analyze(shop(users=25, items=40), settings_of(min_core=2)))),
+        # NDCG, MRR and Recall: with one test item a user, Precision's RPA is Recall's.
+        (3, sampling_page(study_sampling(shop(), settings_of(), tmp_path, (0.2, 0.6)))),
+        (4, predictability_page(study_predictability(logs, tmp_path, 2500))),
+        (11, sensitivity_page(study_sensitivity(logs, tmp_path, 2500))),
+    ]
+    for fewest_charts, page in pages:
         (report := tmp_path / "report.html").write_text(page.html(), encoding="utf-8")
         open_soundly(browser, report, 360, fewest_charts)

@@ -111,5 +111,4 @@ def test_default_settings_stay_under_500_series(shop, tmp_path):
     run_night(defaults.model_copy(update={"drift": drift}), LAST)
     series = [name for name, _, value in samples(store_of(defaults)) if value is not None]
     assert series.count("benchmark_effect") == 3 * 3 * 3 and "signal_expected" in series
-    print(len(series), "series")
     assert len(series) < 500

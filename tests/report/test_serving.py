@@ -58,7 +58,12 @@ def test_nothing_but_reports_is_served(store, tmp_path):
         assert get("/", Host="elsewhere.example")[0] == 403
 
 
-def test_a_server_that_others_can_reach_gives_metrics_and_no_reports(store):
+def test_a_server_that_others_can_reach_gives_metrics_and_no_reports(store, monkeypatch):
+    def bind_to_loopback_anyway(server):
+        server.socket.bind(("127.0.0.1", 0))
+        server.server_port = server.socket.getsockname()[1]
+
+    monkeypatch.setattr(Server, "server_bind", bind_to_loopback_anyway)
     with serving(store, "0.0.0.0") as get:
         assert [get(path)[0] for path in ("/", f"/reports/shop/{LAST}.html")] == [403, 403]
         assert get("/metrics")[0] == 200
