@@ -39,10 +39,13 @@ class Buildah:
         volumes = [f"--volume={path}:{path}:ro" for path in paths]
         self("build", "--pull-never", "-t", name, "-f", file, *volumes, *arguments, REPOSITORY)
 
-    def container(self, image, data):
-        """Runs commands as the image's user, with `data` as /data and a /tmp of its own."""
+    def container(self, image, data, read_only):
+        """Runs commands as the image's user, with a /data and a /tmp of its own under `data`."""
         container = self("from", "--pull-never", image).strip()
-        volumes = []
+        root = Path(self("mount", container).strip())
+        # Buildah cannot mount the root read-only, so each folder in it is mounted over itself.
+        folders = ["etc", "home", "usr", "var", *read_only]
+        volumes = [f"--volume={root / name}:/{name}:ro" for name in folders]
         for name in ("data", "tmp"):
             (data / name).mkdir()
             os.chown(data / name, 50000, 0)
@@ -66,16 +69,16 @@ def buildah(program, tmp_path_factory):
     buildah("rmi", "--all", "--force")
 
 
-def test_the_cpu_image_runs_the_demo_as_a_user_who_cannot_write_to_it(buildah, tmp_path):
+def test_the_cpu_image_runs_the_demo_as_its_user_on_a_read_only_root(buildah, tmp_path):
     buildah.build("recdq", REPOSITORY / "docker" / "Dockerfile", "--build-arg=BASE=debian")
     config = json.loads(buildah("inspect", "--type=image", "recdq"))["OCIv1"]["config"]
-    run = buildah.container("recdq", tmp_path)
+    run = buildah.container("recdq", tmp_path, read_only=["opt"])
 
     assert run("id", "-u").strip() == "50000"
     assert "Caught:" in run(*config["Entrypoint"], "demo")
     assert list((tmp_path / "data" / "recdq-demo" / "store" / "shop" / "nights").glob("*.json"))
     assert list((tmp_path / "tmp" / "numba").rglob("*.nbi"))
-    assert run("find", "/opt/recdq", "-writable", "-not", "-type", "l") == ""
+    assert run("find", "/opt", "/var/tmp", "-writable", "-not", "-type", "l") == ""
 
 
 def test_the_airflow_image_runs_a_night(buildah, tmp_path):
@@ -85,7 +88,7 @@ def test_the_airflow_image_runs_a_night(buildah, tmp_path):
     (stand_in := tmp_path / "Dockerfile").write_text(AIRFLOW_STAND_IN.format(version=version))
     buildah.build("airflow", stand_in)
     buildah.build("recdq-airflow", file, "--build-arg=BASE=airflow")
-    run = buildah.container("recdq-airflow", tmp_path)
+    run = buildah.container("recdq-airflow", tmp_path, read_only=["opt/airflow/dags"])
     write_shop(tmp_path / "data" / "log", dt.date(2011, 6, 15))
     settings = "dataset: shop\nlog: log\nbenchmark: {models: [ease], recipes: [vanilla]}\n"
     (tmp_path / "data" / "recdq.yaml").write_text(settings)
