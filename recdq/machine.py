@@ -1,24 +1,47 @@
 """The cores, memory and device that this process may use."""
 
 import functools
+import math
 import os
+import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from typing import TypeVar
 
 import psutil
+from threadpoolctl import threadpool_limits
 
+from recdq import cgroups
 from recdq.errors import InputError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
+@functools.cache
 def cores() -> int:
+    limit = cgroups.cpu_limit()
+    return _visible_cores() if limit >= _visible_cores() else math.ceil(limit)
+
+
+def _visible_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+@functools.cache
+def respect_cpu_limit() -> None:
+    """BLAS, Arrow and PyTorch start a thread for each of the host's cores, whatever a container
+    may use of them, and are then throttled while they wait for each other."""
+    if cores() == _visible_cores() or "OMP_NUM_THREADS" in os.environ:
+        return
+    os.environ["OMP_NUM_THREADS"] = str(cores())  # each of them reads this as it loads
+    threadpool_limits(cores())
+    for library, setter in (("pyarrow", "set_cpu_count"), ("torch", "set_num_threads")):
+        if library in sys.modules:
+            getattr(sys.modules[library], setter)(cores())
 
 
 def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
@@ -37,7 +60,7 @@ def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Resul
 def free_memory(device: str = "cpu") -> int:
     """Bytes that can still be allocated on the device."""
     if device == "cpu":
-        return int(psutil.virtual_memory().available)
+        return int(min(psutil.virtual_memory().available, cgroups.memory_left()))
     import torch
 
     return torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved()

@@ -46,7 +46,7 @@ def make_plan(events: Events, settings: Settings) -> tuple[Plan, Prepared, Entri
     ties = Ties.of(events, settings.seed)
     parts = split_events(events, ties, settings)
     check_size(parts, settings)
-    data = Prepared.of(events, parts, ties)
+    data = Prepared.of(events, parts, ties, settings.cluster)
     arms, notes = _arms(settings, has_times(events))
     if any(RECIPES[arm.recipe].needs_errors for arm in arms.values()):
         with suppress(TooSmallError):  # the arms that need the errors say so, and others run

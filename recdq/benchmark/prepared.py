@@ -13,9 +13,8 @@ from recdq.benchmark.segments import Segments
 from recdq.benchmark.ties import Ties
 from recdq.errors import TooSmallError
 from recdq.logs.events import Events
-from recdq.machine import resolve_device
 from recdq.matrix.entries import Entries
-from recdq.measures.structure import Structure
+from recdq.measures.window import decompose
 from recdq.settings import Settings
 
 MIN_TRAINING_USERS = 10  # one for each decile
@@ -37,9 +36,10 @@ class Prepared:
     errors: np.ndarray | None = None  # RMSE_SC of each entry of `train`
 
     @classmethod
-    def of(cls, events: Events, parts: Parts, ties: Ties) -> Self:
+    def of(cls, events: Events, parts: Parts, ties: Ties, cluster: str | None = None) -> Self:
         rows = parts.training_rows, parts.validation_rows, parts.train, parts.validation
-        return cls(events.user_ids, events.item_ids, ties, *rows, Segments.of(parts.train, ties))
+        segments = Segments.of(parts.train, ties, cluster)
+        return cls(events.user_ids, events.item_ids, ties, *rows, segments)
 
     def save(self, folder: Path) -> None:
         for field in fields(self):
@@ -93,7 +93,7 @@ def interaction_errors(parts: Parts, settings: Settings) -> np.ndarray:
     fitted = among(rows, parts.train)
     rated = fitted | among(rows, rows.core(settings.min_core))
     matrix = rows.take(rated).to_matrix(rated=True).csr
-    structure = Structure(matrix, settings.structure.rank, resolve_device(settings.device))
+    structure = decompose(matrix, settings)
     return structure.interactions(settings.seed, settings.structure.repeats)[fitted[rated]]
 
 

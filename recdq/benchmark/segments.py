@@ -23,10 +23,10 @@ class Segments:
     n_items: np.ndarray
 
     @classmethod
-    def of(cls, entries: Entries, ties: Ties) -> Self:
+    def of(cls, entries: Entries, ties: Ties, cluster: str | None = None) -> Self:
         matrix = entries.to_matrix()
         # Equal users must tie, whichever order their sums were taken in.
-        surprise = user_coherence(matrix.csr)["conditional_surprise"].round(10)
+        surprise = user_coherence(matrix.csr, cluster)["conditional_surprise"].round(10)
         in_order = matrix.users[np.lexsort((ties.user[matrix.users], surprise))]
         place = np.full(entries.shape[0], -1)
         place[in_order] = np.arange(len(in_order))

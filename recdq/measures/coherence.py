@@ -13,7 +13,7 @@ from recdq.errors import TooSmallError
 from recdq.measures.pairs import sum_terms
 
 
-def user_coherence(matrix: sparse.csr_array) -> dict[str, np.ndarray]:
+def user_coherence(matrix: sparse.csr_array, cluster: str | None = None) -> dict[str, np.ndarray]:
     """Every measure for every row of a canonical CSR matrix whose stored entries all count as 1.
 
     An empty row has no measures (NaN) and is not one of the n users.
@@ -22,7 +22,7 @@ def user_coherence(matrix: sparse.csr_array) -> dict[str, np.ndarray]:
     users = np.count_nonzero(n_items)
     if users < 2:
         raise TooSmallError("Surprise compares users with each other, so it needs at least two.")
-    log_c, log_c_squared, pair_terms, pair_terms_squared = sum_terms(matrix)
+    log_c, log_c_squared, pair_terms, pair_terms_squared = sum_terms(matrix, cluster)
     length = np.where(n_items > 0, n_items, np.nan)
     mean_log_c = log_c / length
     surprise = np.log(users) - mean_log_c

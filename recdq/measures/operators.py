@@ -9,7 +9,14 @@ import numpy as np
 from scipy import sparse
 
 from recdq.machine import in_threads
-from recdq.measures.intrinsics import LANES, add_scaled, load_row, store_row, zero_row
+from recdq.measures.intrinsics import (
+    LANES,
+    add_scaled,
+    aligned_zeros,
+    load_row,
+    store_row,
+    zero_row,
+)
 
 Dense = Any  # a float32 NumPy array or PyTorch tensor, whichever the operator's `xp` makes
 ENTRIES_WORTH_THREADS = 500_000
@@ -78,10 +85,7 @@ class NumbaOperator:
 
 
 def _zero_panel(rows: int) -> np.ndarray:
-    """Aligned to cache lines, so that a row is four of them and not five."""
-    memory = np.zeros(rows * LANES + 16, np.float32)
-    skip = -memory.ctypes.data % 64 // 4
-    return memory[skip : skip + rows * LANES].reshape(rows, LANES)
+    return aligned_zeros(rows * LANES, np.float32).reshape(rows, LANES)
 
 
 def _by_panel(product: Any, block: np.ndarray) -> np.ndarray:

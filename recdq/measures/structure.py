@@ -4,15 +4,19 @@ M is perturbed to Mᴾ ≈ UΣVᵀ at rank k, and rebuilt as M̃ = UΣ̃Vᵀ wit
 what Eq. 13 reduces to. The error of M̃ in the perturbed cells is the measure.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
+from recdq.cluster import Threads, workers
 from recdq.errors import TooSmallError
-from recdq.machine import cores, in_threads
+from recdq.machine import cores
 from recdq.measures.operators import operator
 from recdq.measures.perturbation import Perturbed, Perturber
 from recdq.measures.spectrum import ROUNDING, leading_vectors
@@ -22,6 +26,8 @@ FOLDS = 10
 SPARE_VECTORS = 14
 MIN_SIDE = 8
 MIN_ENTRIES = 100
+
+Fold = tuple[np.ndarray, np.random.Generator]
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,9 @@ class StructuralComplexity:
 class Structure:
     """A canonical CSR matrix, decomposed once for any number of perturbations."""
 
-    def __init__(self, matrix: sparse.csr_array, rank: int, device: str = "cpu") -> None:
+    def __init__(
+        self, matrix: sparse.csr_array, rank: int, device: str = "cpu", cluster: str | None = None
+    ) -> None:
         if min(matrix.shape) < MIN_SIDE or matrix.nnz < MIN_ENTRIES:
             raise TooSmallError(
                 f"RMSE_SC needs at least {MIN_SIDE} users, {MIN_SIDE} items and {MIN_ENTRIES} "
@@ -46,7 +54,7 @@ class Structure:
         values = (matrix.data / self._unit).astype(np.float32, copy=False)
         matrix = sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
         self.rank = min(rank, min(matrix.shape) // 4)
-        self._device = device
+        self._device, self._cluster = device, cluster
         self._perturber = Perturber(matrix)
         self._matrix = operator(matrix, device, cores())
         shape = (matrix.shape[1], min(self.rank + SPARE_VECTORS, min(matrix.shape)))
@@ -69,17 +77,9 @@ class Structure:
         if p * self._perturber.matrix.nnz < 2:
             raise TooSmallError(f"A share p = {p} of the entries is too few to perturb; raise p.")
 
-        def measure(repeat: int, threads: int) -> StructuralComplexity:
-            rng = np.random.default_rng([seed, repeat])
-            perturbed = self._perturber.sample(p, alpha, times, rng)
-            errors, sigma, corrected = self._rebuild(perturbed, threads)
-            rmse = _root_mean_square(errors)
-            plain = self._plain_error(perturbed.rows, perturbed.columns, perturbed.true_values)
-            shift = np.abs(corrected - sigma)
-            d_sc, d_spec = float(shift.mean()), float((shift / sigma).mean())
-            return StructuralComplexity(rmse * self._unit, rmse / plain, d_sc * self._unit, d_spec)
-
-        return self._each("Dataset RMSE_SC", measure, repeats)
+        measure = partial(self._measure_dataset, seed, p, alpha, times)
+        results = dict(self._each("Dataset RMSE_SC", measure, range(repeats)))
+        return [results[repeat] for repeat in range(repeats)]
 
     def interactions(self, seed: int, repeats: int = 1) -> np.ndarray:
         """|M - M̃| for each entry when its fold is perturbed, over the plain SVD's RMSE."""
@@ -87,27 +87,37 @@ class Structure:
         errors = np.zeros(entries, np.float32)
         for repeat in range(repeats):
             folds = draw_folds(entries, seed, repeat)
-
-            def measure(fold: int, threads: int, folds: list = folds) -> None:
-                members, rng = folds[fold]
-                rebuilt = self._rebuild(self._perturber.fold(members, rng), threads)
-                errors[members] += np.abs(rebuilt[0][: len(members)])
-
-            self._each("RMSE_SC by interaction", measure, FOLDS)
+            for fold, found in self._each("RMSE_SC by interaction", self._measure_fold, folds):
+                errors[folds[fold][0]] += found
         return errors / np.float32(repeats * self._plain_rmse)
 
-    def _each(self, description: str, measure: Callable, count: int) -> list:
+    def _each(self, description: str, measure: Callable, jobs: Sequence) -> Iterator[tuple]:
         """Whole perturbations run side by side, which needs no waiting between threads."""
-        with threadpool_limits(1, "blas"), step(description, count) as advance:
+        with threadpool_limits(1, "blas"), step(description, len(jobs)) as advance:
+            on_gpu = self._device != "cpu"
+            with nullcontext(Threads(1)) if on_gpu else workers(self._cluster) as pool:
+                threads = 1 if self._cluster else max(pool.threads // len(jobs), 1)
+                for result in pool.map(partial(measure, threads), jobs):
+                    advance()
+                    yield result
 
-            def run(index: int) -> object:
-                result = measure(index, max(cores() // count, 1))
-                advance()
-                return result
+    def _measure_dataset(
+        self, seed: int, p: float, alpha: float, times: np.ndarray | None, threads: int, repeat: int
+    ) -> StructuralComplexity:
+        rng = np.random.default_rng([seed, repeat])
+        perturbed = self._perturber.sample(p, alpha, times, rng)
+        errors, sigma, corrected = self._rebuild(perturbed, threads)
+        rmse = _root_mean_square(errors)
+        plain = self._plain_error(perturbed.rows, perturbed.columns, perturbed.true_values)
+        shift = np.abs(corrected - sigma)
+        d_sc, d_spec = float(shift.mean()), float((shift / sigma).mean())
+        return StructuralComplexity(rmse * self._unit, rmse / plain, d_sc * self._unit, d_spec)
 
-            if self._device == "cpu":
-                return in_threads(run, range(count))
-            return [run(index) for index in range(count)]
+    def _measure_fold(self, threads: int, fold: Fold) -> np.ndarray:
+        members, rng = fold
+        rng = deepcopy(rng)  # a cluster may run a fold twice
+        errors, *_ = self._rebuild(self._perturber.fold(members, rng), threads)
+        return np.abs(errors[: len(members)])
 
     def _rebuild(self, perturbed: Perturbed, threads: int) -> tuple[np.ndarray, ...]:
         """M - M̃ in the perturbed cells, σᴾ and σ̃."""
@@ -126,9 +136,7 @@ class Structure:
         return _root_mean_square(values - self._matrix.dots(self._left, self._right, rows, columns))
 
 
-def draw_folds(
-    entries: int, seed: int, repeat: int
-) -> list[tuple[np.ndarray, np.random.Generator]]:
+def draw_folds(entries: int, seed: int, repeat: int) -> list[Fold]:
     """Ten disjoint sets of entries, each with the generator that perturbs it."""
     rng = np.random.default_rng([seed, repeat, FOLDS])
     fold = rng.permuted((np.arange(entries) % FOLDS).astype(np.int8))

@@ -4,6 +4,7 @@ import statistics
 from dataclasses import asdict, dataclass
 
 import numpy as np
+from scipy import sparse
 
 from recdq.errors import TooSmallError
 from recdq.logs.events import Events
@@ -41,25 +42,28 @@ def positive_core(entries: Entries, settings: Settings) -> Entries:
     return core
 
 
-def score_users(core: Entries) -> dict[str, np.ndarray]:
+def score_users(core: Entries, cluster: str | None) -> dict[str, np.ndarray]:
     """Each user's code and measures."""
     matrix = core.to_matrix()
-    return {"user": matrix.users} | user_coherence(matrix.csr)
+    return {"user": matrix.users} | user_coherence(matrix.csr, cluster)
 
 
 def window_coherence(events: Events, settings: Settings) -> dict[str, np.ndarray] | None:
     """`score_users` of the events, or None if they are too few."""
     try:
-        return score_users(positive_core(merge_repeats(events), settings))
+        return score_users(positive_core(merge_repeats(events), settings), settings.cluster)
     except TooSmallError:
         return None
 
 
+def decompose(matrix: sparse.csr_array, settings: Settings) -> Structure:
+    device = resolve_device(settings.device)
+    return Structure(matrix, settings.structure.rank, device, settings.cluster)
+
+
 def score_structure(entries: Entries, settings: Settings) -> StructureScores:
     core, options = entries.core(settings.min_core), settings.structure
-    structure = Structure(
-        core.to_matrix(rated=True).csr, options.rank, resolve_device(settings.device)
-    )
+    structure = decompose(core.to_matrix(rated=True).csr, settings)
     draws = structure.dataset(settings.seed, options.p, options.alpha, core.time, DATASET_DRAWS)
     dataset = {name: statistics.fmean(asdict(d)[name] for d in draws) for name in asdict(draws[0])}
     dataset["rmse_sc_error"] = statistics.stdev(d.rmse_sc for d in draws) / DATASET_DRAWS**0.5

@@ -41,7 +41,7 @@ def score_events(events: Events, settings: Settings) -> Scored:
     with step("Surprise and Conditional Surprise"):
         entries = merge_repeats(events)
         core = positive_core(entries, settings)
-        users = score_users(core)
+        users = score_users(core, settings.cluster)
     positives = len(entries.positives(settings.positive_threshold))
     surprise, conditional = users["surprise"], users["conditional_surprise"]
     varied = min(surprise.std(), conditional.std()) > 1e-9
