@@ -1,9 +1,21 @@
 """Seeded rating matrices with skewed profile lengths, skewed popularity and latent tastes."""
 
+from pathlib import Path
+
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from scipy import sparse
 
 TASTES = 200
+# Users, items and entries.
+SHAPES = {
+    "small": (6_900, 9_400, 570_000),
+    "dense": (69_000, 9_400, 5_700_000),
+    "wide": (1_000_000, 500_000, 10_000_000),
+    "netflix": (463_000, 18_000, 60_000_000),
+}
+DAYS, LAST_DAY = 90, "2025-03-31"
 
 
 def skewed_matrix(users: int, items: int, entries: int, seed: int) -> sparse.csr_array:
@@ -38,3 +50,14 @@ def skewed_matrix(users: int, items: int, entries: int, seed: int) -> sparse.csr
     rating = np.clip(np.rint(rng.normal(3.5 + 0.7 * liked + bias, 0.8)), 1, 5).astype(np.float32)
     coordinates = (user.astype(np.int32), item.astype(np.int32))
     return sparse.csr_array((rating, coordinates), shape=(users, items))
+
+
+def write_log(matrix: sparse.csr_array, file: Path, seed: int) -> None:
+    """The matrix as a Parquet log in time order, spread evenly over the DAYS up to LAST_DAY."""
+    rng, cells = np.random.default_rng(seed), matrix.tocoo()
+    order = rng.permutation(matrix.nnz)
+    end = np.datetime64(LAST_DAY, "s") + np.timedelta64(1, "D")
+    before_end = np.linspace(DAYS * 86_400, 1, matrix.nnz).astype("timedelta64[s]")
+    columns = {"user_id": cells.row[order], "item_id": cells.col[order]}
+    columns |= {"rating": cells.data[order], "timestamp": end - before_end}
+    pq.write_table(pa.table(columns), file)

@@ -10,15 +10,10 @@ import torch
 from scipy import stats
 
 import recdq
-from benchmarks.generated import skewed_matrix
+from benchmarks.generated import SHAPES, skewed_matrix
 from recdq.models.ranking import top_k
 from recdq.models.registry import create_model
 
-SHAPES = {
-    "small": (2000, 500, 50_000),
-    "dense": (69_000, 9_400, 5_700_000),
-    "netflix": (463_000, 18_000, 60_000_000),
-}
 MODELS = {"ease": {}, "lightgcn": {"epochs": 1}, "recvae": {"epochs": 1}}
 
 

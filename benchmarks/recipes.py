@@ -37,7 +37,7 @@ def tuned_benchmark(settings: Settings) -> BenchmarkSummary:
     tuned = tune(events, settings)
     with tempfile.TemporaryDirectory() as scratch:
         for arm in stages.split(events, settings, Path(scratch)):
-            stages.train(settings, Path(scratch), arm, tuned, None)
+            stages.train(settings, Path(scratch), [arm], tuned, None)
         return stages.compare(settings, Path(scratch))[1]
 
 

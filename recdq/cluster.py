@@ -43,6 +43,7 @@ class Dask:
             self._client.submit(_call, held, pickle.dumps(job), pure=False): index
             for index, job in enumerate(jobs)
         }
+        deadly = 0
         while waiting:
             try:
                 done, _ = distributed.wait(list(waiting), SECONDS_TO_CONNECT, "FIRST_COMPLETED")
@@ -50,7 +51,16 @@ class Dask:
                 self._wait_for_a_worker()
                 continue
             for future in done:
-                yield waiting.pop(future), future.result()
+                index = waiting.pop(future)
+                if isinstance(future.exception(), distributed.KilledWorker):
+                    deadly += 1
+                else:
+                    yield index, future.result()
+        if deadly:
+            raise WorkersDiedError(
+                f"{deadly} of {len(jobs)} jobs ended every Dask worker that tried them, most "
+                "likely for want of memory; give each worker more memory or fewer threads."
+            )
 
     def _wait_for_a_worker(self) -> None:
         import distributed
@@ -65,7 +75,7 @@ class Dask:
 
 
 class WorkersDiedError(RecdqError):
-    """One job ended several workers in turn."""
+    """Some jobs have no result. It is raised after the others' results."""
 
 
 @contextmanager
@@ -84,16 +94,13 @@ def workers(cluster: str | None) -> Iterator[Threads | Dask]:
     except ValueError as error:
         raise InputError(f"--cluster takes an address such as tcp://host:8786 ({error}).") from None
     except OSError:
-        raise RecdqError(f"No Dask scheduler answers at {cluster}; start it and run again.") from None
+        raise RecdqError(
+            f"No Dask scheduler answers at {cluster}; start it and run again."
+        ) from None
     quiet = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
     try:
-        with client, dask.config.set(quiet):
+        with client, client.as_current(), dask.config.set(quiet):
             yield Dask(client)
-    except distributed.KilledWorker:
-        raise WorkersDiedError(
-            "Several Dask workers died on the same job, most likely for want of memory; give "
-            "each more memory or fewer threads."
-        ) from None
     except (futures.CancelledError, distributed.comm.CommClosedError):
         raise RecdqError(f"The Dask scheduler at {cluster} went away; run again.") from None
 

@@ -2,8 +2,9 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,16 +14,19 @@ from recdq.benchmark.outcome import Outcome
 from recdq.benchmark.plan import Plan, make_plan
 from recdq.benchmark.prepared import Prepared, load_arrays, save_arrays, users_of
 from recdq.benchmark.recipes import RECIPES, ROUTED, VANILLA
+from recdq.benchmark.remote import on_cluster
 from recdq.benchmark.routing import route
 from recdq.benchmark.summary import ArmSummary, BenchmarkSummary
 from recdq.errors import InputError, RecdqError
 from recdq.logs.events import Events
 from recdq.machine import resolve_device
 from recdq.matrix.entries import Entries
+from recdq.progress import step
 from recdq.settings import Settings
 
 logger = logging.getLogger(__name__)
 PLAN, TEST, RESULTS = "plan.json", "test", "results"
+Split = tuple[Plan, Prepared, Entries]
 
 
 def check_names(settings: Settings) -> None:
@@ -50,13 +54,31 @@ def split(events: Events, settings: Settings, folder: Path) -> list[str]:
 
 
 def train(
-    settings: Settings, folder: Path, arm: str, tuned: Mapping[str, dict], keep: Path | None
+    settings: Settings,
+    folder: Path,
+    arms: Sequence[str],
+    tuned: Mapping[str, dict],
+    keep: Path | None,
 ) -> None:
-    """Fit and test one arm. Its model and training rows go to `keep / arm`."""
+    """Fit and test arms. Each one's model and training rows go to `keep / arm`."""
+    work = partial(_train_arm, settings, load_split(folder), tuned)
+    if settings.cluster:
+        outcomes = on_cluster(work, arms, keep, settings.cluster)
+    else:
+        outcomes = (work(arm, keep) for arm in arms)
+    with step("Training", len(arms)) as advance:
+        for outcome in outcomes:
+            outcome.save(folder / RESULTS)
+            advance()
+
+
+def _train_arm(
+    settings: Settings, split: Split, tuned: Mapping[str, dict], arm: str, keep: Path | None
+) -> Outcome:
     from recdq.benchmark.training import run_arm
 
     resolve_device(settings.device)  # a missing GPU is the call's fault, not one model's
-    plan, data, test = load_split(folder)
+    plan, data, test = split
     model = plan.arms[arm].model
     planned = plan.arms[arm].model_copy(update={"tuned": plan.is_tuned(model, tuned)})
     params = tuned[arm] if planned.tuned else {}
@@ -65,7 +87,7 @@ def train(
         planned, lambda: run_arm(data, test, settings, planned, params, for_routing, keep)
     )
     unused = not planned.tuned and any(key in tuned for key in plan.keys_of(model))
-    replace(outcome, tuning_unused=unused).save(folder / RESULTS)
+    return replace(outcome, tuning_unused=unused)
 
 
 def attempt(arm: ArmSummary, run: Callable[[], Outcome]) -> Outcome:
@@ -99,7 +121,7 @@ def compare(settings: Settings, folder: Path) -> tuple[pa.Table, BenchmarkSummar
     )
 
 
-def load_split(folder: Path) -> tuple[Plan, Prepared, Entries]:
+def load_split(folder: Path) -> Split:
     plan = Plan.model_validate_json((folder / PLAN).read_bytes())
     return plan, Prepared.load(folder), Entries(**load_arrays(folder / TEST))
 

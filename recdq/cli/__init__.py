@@ -9,7 +9,9 @@ from recdq.errors import InputError, RecdqError
 
 def main() -> None:
     from recdq.cli.app import app
+    from recdq.machine import respect_cpu_limit
 
+    respect_cpu_limit()
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     try:
         app(prog_name="recdq")

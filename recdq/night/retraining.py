@@ -19,7 +19,7 @@ from recdq.logs.rows import to_events
 from recdq.night.monitoring import judge
 from recdq.night.privacy import without_forgotten
 from recdq.night.run import Run, reporting_failure, stage, store_of
-from recdq.progress import each, step
+from recdq.progress import step
 from recdq.settings import Settings
 from recdq.store.folder import BENCHMARK, MODELS
 from recdq.store.places import Place, on_disk, remove_tree
@@ -43,12 +43,12 @@ def split(settings: Settings, folder: Place) -> list[str]:
             return []
 
 
-def train(settings: Settings, folder: Place, arm: str) -> None:
+def train(settings: Settings, folder: Place, *arms: str) -> None:
     with stage("train", settings, folder) as run:
         tuning = store_of(settings).tuning(run.date)
         with on_disk(_scratch(run), fetch=True) as scratch, on_disk(folder / MODELS) as models:
             keep = models if settings.benchmark.keep_models else None
-            stages.train(settings, scratch, arm, tuning.params if tuning else {}, keep)
+            stages.train(settings, scratch, arms, tuning.params if tuning else {}, keep)
 
 
 def compare(settings: Settings, folder: Place) -> Night:
@@ -101,8 +101,7 @@ def benchmark_events(
     with tempfile.TemporaryDirectory() as scratch:
         with step("Splitting"):
             arms = stages.split(events, settings, Path(scratch))
-        for arm in each(arms, "Training"):
-            stages.train(settings, Path(scratch), arm, params, keep)
+        stages.train(settings, Path(scratch), arms, params, keep)
         return stages.compare(settings, Path(scratch))
 
 

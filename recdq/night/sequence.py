@@ -58,8 +58,8 @@ def _run_stages(settings: Settings, date: dt.date | None, read: Log | None) -> N
             monitoring.publish,
         ):
             monitor(settings, run.folder)
-        for arm in each(retraining.split(settings, run.folder), "Training"):
-            retraining.train(settings, run.folder, arm)
+        if arms := retraining.split(settings, run.folder):
+            retraining.train(settings, run.folder, *arms)
         return retraining.compare(settings, run.folder)
     except ChecksFailedError:
         return _stored(settings, run.date)

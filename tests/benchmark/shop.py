@@ -58,8 +58,7 @@ def settings_of(seed=0, min_core=5, **benchmark):
 
 
 def benchmark(events, settings, folder, tuned=None, keep=None):
-    for arm in stages.split(events, settings, folder):
-        stages.train(settings, folder, arm, tuned or {}, keep)
+    stages.train(settings, folder, stages.split(events, settings, folder), tuned or {}, keep)
     table, summary = stages.compare(settings, folder)
     return table.to_pandas(), summary
 

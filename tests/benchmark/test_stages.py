@@ -79,7 +79,7 @@ def test_a_model_too_large_and_a_dead_process_stop_nobody_else(tmp_path):
     settings = settings_of(models="bpr,mostpop,ease", recipes="random", params=huge)
     for arm in stages.split(shop(), settings, tmp_path):
         if arm != "mostpop.vanilla":
-            stages.train(settings, tmp_path, arm, {}, None)
+            stages.train(settings, tmp_path, [arm], {}, None)
     table, summary = stages.compare(settings, tmp_path)
     arms = arms_of(summary)
     assert "GB is free" in arms["bpr.vanilla"].error

@@ -52,7 +52,7 @@ def test_tuning_for_one_side_only_is_set_aside_with_a_note(tmp_path):
 def test_tuning_that_lands_between_two_arms_is_refused(tmp_path):
     settings = settings_of(recipes="random")
     vanilla, challenger = stages.split(shop(), settings, tmp_path)
-    stages.train(settings, tmp_path, vanilla, {}, None)
-    stages.train(settings, tmp_path, challenger, {vanilla: ODD, challenger: ODD}, None)
+    stages.train(settings, tmp_path, [vanilla], {}, None)
+    stages.train(settings, tmp_path, [challenger], {vanilla: ODD, challenger: ODD}, None)
     with pytest.raises(RecdqError, match="cannot be compared"):
         stages.compare(settings, tmp_path)

@@ -1,0 +1,139 @@
+"""A real scheduler and two workers, each in a process of its own, on loopback."""
+
+import os
+import signal
+import threading
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import distributed
+import numpy as np
+import pandas as pd
+import pytest
+
+import recdq
+from recdq import cluster as clusters
+from recdq.errors import InputError, RecdqError
+from recdq.measures.structure import Structure
+from recdq.models.saved import load_model
+from tests.benchmark.shop import benchmark, settings_of, shop, shop_columns
+from tests.deploy.processes import BIN, REPOSITORY, free_port, running, wait_for
+
+
+@dataclass
+class Cluster:
+    address: str
+    client: distributed.Client
+    workers: list
+
+    def tasks_by_worker(self):
+        return self.client.run(lambda dask_worker: dask_worker.state.executed_count)
+
+
+@contextmanager
+def started(folder, workers=2):
+    port = free_port()
+    address, env = f"tcp://127.0.0.1:{port}", os.environ | {"PYTHONPATH": str(REPOSITORY)}
+    env["DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES"] = "1"
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with ExitStack() as stack:
+
+        def start(name, *arguments):
+            command = [BIN / "dask", *arguments, *local]
+            return stack.enter_context(running(command, folder / f"{name}.log", env, folder))
+
+        start("scheduler", "scheduler", "--port", str(port))
+        processes = [
+            start(f"worker{n}", "worker", address, "--nthreads", "1", "--no-nanny")
+            for n in range(workers)
+        ]
+        client = stack.enter_context(distributed.Client(address, timeout=300, set_as_default=False))
+        wait_for(lambda: len(client.nthreads()) == workers, "the workers")
+        yield Cluster(address, client, processes)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with started(tmp_path_factory.mktemp("cluster")) as running_cluster:
+        yield running_cluster
+
+
+def test_scores_on_two_workers_are_the_local_ones(cluster):
+    columns = shop_columns()
+    log = pd.DataFrame({name: columns[name] for name in ("user", "item", "rating")})
+    local, spread = recdq.score(log), recdq.score(log, cluster=cluster.address)
+
+    assert min(cluster.tasks_by_worker().values()) > 1
+    pd.testing.assert_frame_equal(spread.users, local.users, check_exact=True)
+    pd.testing.assert_frame_equal(spread.interactions, local.interactions, atol=1e-4)
+    assert spread.summary["rmse_sc"] == pytest.approx(local.summary["rmse_sc"], rel=1e-5)
+
+
+def test_arms_on_two_workers_give_the_local_table_and_models(cluster, tmp_path):
+    settings = settings_of(models="ease,itemknn", recipes="vanilla,sc-low,coherent")
+    remote = settings.model_copy(update={"cluster": cluster.address})
+    before = sum(cluster.tasks_by_worker().values())
+    local, _ = benchmark(shop(), settings, tmp_path / "a", keep=tmp_path / "local")
+    spread, summary = benchmark(shop(), remote, tmp_path / "b", keep=tmp_path / "spread")
+
+    assert sum(cluster.tasks_by_worker().values()) - before >= 10 + len(summary.arms)
+    assert not [arm.error for arm in summary.arms if arm.error]
+    pd.testing.assert_frame_equal(*(t.drop(columns="fit_seconds") for t in (spread, local)))
+    models = [load_model(tmp_path / side / "ease.vanilla") for side in ("local", "spread")]
+    lists = [model.recommend(list(model.users)) for model in models]
+    pd.testing.assert_frame_equal(*lists, atol=1e-5)
+
+
+def test_a_worker_killed_in_the_middle_changes_nothing(cluster):
+    from benchmarks.generated import skewed_matrix
+
+    matrix, victim = skewed_matrix(4000, 1500, 200_000, seed=1), cluster.workers[0]
+    local = Structure(matrix, 50).interactions(seed=0, repeats=2)
+
+    def on_a_fold():
+        busy = cluster.client.run(
+            lambda dask_worker: (os.getpid(), [t.key for t in dask_worker.state.executing])
+        )
+        return any(pid == victim.pid and "call" in str(keys) for pid, keys in busy.values())
+
+    def kill():
+        while not finished.is_set():
+            if on_a_fold():
+                return victim.kill()
+        return None
+
+    finished, killer = threading.Event(), threading.Thread(target=kill)
+    killer.start()
+    try:
+        spread = Structure(matrix, 50, cluster=cluster.address).interactions(seed=0, repeats=2)
+    finally:
+        finished.set()
+        killer.join()
+
+    assert victim.poll() == -signal.SIGKILL
+    np.testing.assert_allclose(spread, local, atol=1e-4)
+
+
+def test_a_job_that_kills_every_worker_that_tries_it_leaves_the_other_results(tmp_path):
+    signals, results = [signal.SIGWINCH, signal.SIGKILL, signal.SIGWINCH], {}
+    with started(tmp_path, workers=3) as cluster, clusters.workers(cluster.address) as pool:
+        with pytest.raises(clusters.WorkersDiedError, match="1 of 3 jobs"):
+            for index, result in pool.map(signal.raise_signal, signals):
+                results[index] = result
+        wait_for(lambda: len(cluster.client.nthreads()) == 1, "the scheduler to notice")
+    assert sorted(results) == [0, 2]
+
+
+def test_a_cluster_that_is_down_is_an_outage_and_a_bad_address_a_bad_call(monkeypatch):
+    monkeypatch.setattr(clusters, "SECONDS_TO_CONNECT", 1)
+    with pytest.raises(RecdqError, match="No Dask scheduler answers") as caught:
+        clusters.workers(f"tcp://127.0.0.1:{free_port()}").__enter__()
+    assert caught.value.exit_code == 1
+    with pytest.raises(InputError, match="tcp://host:8786"):
+        clusters.workers("ftp://127.0.0.1:1").__enter__()
+
+
+def test_a_cluster_with_no_worker_does_not_hang(tmp_path, monkeypatch):
+    monkeypatch.setattr(clusters, "SECONDS_WITHOUT_WORKERS", 1)
+    with started(tmp_path, workers=0) as cluster, pytest.raises(RecdqError, match="no worker"):
+        clusters.workers(cluster.address).__enter__()
