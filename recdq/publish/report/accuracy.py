@@ -40,7 +40,8 @@ def benchmark_sections(store: DatasetStore, night: Night) -> list[Section]:
         drawn.append(Chart("Vanilla models' NDCG@10 by decile", svg, note))
         by_decile = {"": list(lengths.items())}
         svg = charts.curves(by_decile, DECILE_AXIS, "Mean items in a history", range(1, 11))
-        drawn.append(Chart("History length by decile", svg, "Read the two charts together."))
+        note = "CS rises with length, so a difference between deciles may be one of length."
+        drawn.append(Chart("History length by decile", svg, note))
     return [Section(TITLE, text, drawn), _recipes_section(summary)]
 
 
@@ -58,7 +59,7 @@ def _recipes_section(summary: BenchmarkSummary) -> Section:
             arm.model,
             _recipe(arm),
             arm.verdict or "",
-            ranged(_rpa(arm), "+z.0f"),
+            ranged(_rpa(arm), "+.1f") + " on decile 1" * (arm.recipe == "coherent"),
             number(arm.metrics.get(HEADLINE), ".4f"),
             number(arm.data_share, ".0%"),
         )
@@ -67,8 +68,8 @@ def _recipes_section(summary: BenchmarkSummary) -> Section:
     ]
     header = ("Model", "Recipe", "Verdict", "RPA (%)", "NDCG@10, all users", "Data used")
     text = [
-        f"Bars are {summary.confidence:.0%} intervals, widened for the number of recipes, and a "
-        f"hollow dot's includes zero. Level means within {summary.margin:g}% of vanilla.",
+        f"Bars are {summary.confidence:.0%} intervals, widened for the number of recipes. A dot "
+        f"is hollow if its bar crosses zero. “Level” means within {summary.margin:g}% of vanilla.",
         *(f"{a.model} with {_recipe(a)} failed. {a.error}" for a in summary.arms if a.error),
     ]
     if any(arm.recipe == "coherent" for arm in summary.arms):

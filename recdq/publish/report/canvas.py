@@ -66,11 +66,12 @@ def legend(axes: Axes, labels: Sequence[str]) -> None:
 
 
 def plain_log_ticks(axis: Axis) -> None:
-    """Such as 200, 500 and 1,000, and more of them where the range is short."""
+    """Such as 200, 500 and 1,000, with more where the range is short and fewer where long."""
 
     def label(value: float, _: float) -> str:
         low, high = axis.get_view_interval()
-        return f"{value:,.10g}" if high < 4 * low or f"{value:e}"[0] in "125" else ""
+        digits = "123456789" if high < 4 * low else "125" if high < 100 * low else "1"
+        return f"{value:,.10g}" if f"{value:e}"[0] in digits else ""
 
     axis.set_major_formatter(label)
     axis.set_minor_formatter(label)

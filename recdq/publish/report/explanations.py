@@ -15,7 +15,7 @@ def effects_section(regressions: Sequence[Regression], confidence: float) -> Sec
     text = [
         "Marginal effects, from logistic regressions of each user's Recall@20 on the length, "
         "Surprise and Conditional Surprise of their history, corrected by SIMEX. "
-        f"Bars are {confidence:.0%} intervals, and a hollow dot's includes zero."
+        f"Bars are {confidence:.0%} intervals. A dot is hollow if its bar crosses zero."
     ]
     if any(regression.regression == "oracle" for regression in regressions):
         text.append(

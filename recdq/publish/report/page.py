@@ -28,6 +28,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     note: str = ""
     links: Sequence[str] = ()  # where each row's first cell leads
+    flagged: int = 0  # this many rows at the top stand out
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ def _model_section(model: str, points: list[CurvePoint]) -> Section:
     cells: dict[float, dict[str, str]] = {}
     for point in points:
         if point.metric == HEADLINE and point.verdict:
-            cell = f"{ranged(_rpa(point), '+z.0f')} {point.verdict}"
+            cell = f"{ranged(_rpa(point), '+.1f')} {point.verdict}"
             cells.setdefault(point.share, {})[point.recipe] = cell
     rows = [(f"{s:.0%}", *(own.get(r, UNKNOWN) for r in recipes)) for s, own in cells.items()]
     table = Table("RPA in NDCG@10 (%)", ("Share", *recipes), rows)

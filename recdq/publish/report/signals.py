@@ -48,7 +48,13 @@ def signals_section(night: Night, earlier: list[Night]) -> Section | None:
         *(reading for reading in tonight if not (reading.slice or reading.drifting)),
     ]
     header = ("Signal", "State", "Tonight", "Expected", "Expected band")
-    table = Table("Every signal tonight", header, [_row(reading) for reading in listed])
+    table = Table(
+        "Every signal tonight",
+        header,
+        [_row(reading) for reading in listed],
+        "A slice's readings are listed only if they drift." * any(r.slice for r in tonight),
+        flagged=sum(reading.drifting for reading in listed),
+    )
     text = (
         f"{len(drifting)} of tonight's {len(tonight)} readings are outside their expected band."
         if any(reading.strength is not None for reading in tonight)
