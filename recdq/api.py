@@ -39,7 +39,7 @@ def score(log: pd.DataFrame | pa.Table | str | Path, **options: Any) -> Scores:
     """
     path = log if isinstance(log, str | Path) else None
     settings = validate(nest(options | {"log": path}) | {"dataset": "log"})
-    read = read_log(settings) if path else log_from_table(_to_arrow(log), settings, "the frame")
+    read = read_log(settings) if path else log_from_table(log, settings, "the frame")
     read = require_sound(read, settings)
     scored = score_events(to_events(read.rows), settings)
     interactions = None
@@ -111,13 +111,3 @@ def _canonical(matrix: Any) -> tuple[sparse.csr_array, np.ndarray | None]:
         raise InputError("The matrix stores a cell twice; call its sum_duplicates() first.")
     order = places.data
     return sparse.csr_array((cells.data[order], places.indices, places.indptr), matrix.shape), order
-
-
-def _to_arrow(frame: Any) -> pa.Table:
-    if isinstance(frame, pa.Table):
-        return frame
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError("recdq.score takes a pandas frame, an Arrow table or a path.")
-    # Arrow refuses a column of mixed Python objects, such as ids that are numbers or text.
-    columns = [c.astype("str") if c.dtype == object else c for _, c in frame.items()]
-    return pa.table([pa.array(c) for c in columns], [str(name) for name in frame.columns])

@@ -2,11 +2,11 @@
 
 import datetime as dt
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from airflow.sdk import DAG, CronTriggerTimetable, Param, get_current_context, task
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk import DAG, Connection, CronTriggerTimetable, Param, get_current_context, task
+from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException
 
 from recdq.errors import ChecksFailedError, InputError
 from recdq.settings import Settings
@@ -57,6 +57,25 @@ def date_of_run(settings: Settings) -> dt.date:
     return night_before(run.logical_date or run.run_after, settings)
 
 
+def connected(settings: Settings) -> AbstractContextManager[None]:
+    """The connection is for the log alone: the store keeps the environment's credentials."""
+    from recdq.logs.access import Credentials, credentials_from
+
+    def fetch() -> Credentials:
+        if not (name := settings.airflow.connection):
+            return Credentials()
+        try:
+            found = Connection.get(name)
+        except AirflowNotFoundException:
+            raise InputError(
+                f"Airflow has no connection {name!r}; see airflow.connection."
+            ) from None
+        where = (found.host, found.port, found.schema)
+        return Credentials(found.login, found.password, *where, found.extra_dejson)
+
+    return credentials_from(fetch)
+
+
 @contextmanager
 def attempt(settings: Settings) -> Iterator[None]:
     """One try of a task. Bad data is not tried again; an outage is, and is reported only last."""
@@ -65,7 +84,7 @@ def attempt(settings: Settings) -> Iterator[None]:
     instance = get_current_context()["ti"]
     store_of(settings).create()  # or a first night's failure would have nowhere to be recorded
     try:
-        with retrying(instance.try_number <= instance.max_tries):
+        with retrying(instance.try_number <= instance.max_tries), connected(settings):
             yield
     except (InputError, ChecksFailedError, ReplacedError) as error:
         raise AirflowFailException(str(error)) from None

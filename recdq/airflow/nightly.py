@@ -10,7 +10,14 @@ from airflow.sdk import DAG, Asset, chain, get_current_context, task
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from recdq.airflow.assets import checked_asset, steady_asset
-from recdq.airflow.common import attempt, date_of_run, end_with_finish, new_dag, training_task
+from recdq.airflow.common import (
+    attempt,
+    connected,
+    date_of_run,
+    end_with_finish,
+    new_dag,
+    training_task,
+)
 from recdq.settings import Settings
 from recdq.store.places import Place, locate
 
@@ -47,7 +54,8 @@ def _monitoring(settings: Settings) -> tuple[Any, Any]:
     def wait() -> bool:
         from recdq.night.scheduled import is_awaited
 
-        return not is_awaited(settings, date_of_run(settings))
+        with connected(settings):
+            return not is_awaited(settings, date_of_run(settings))
 
     @task(trigger_rule="none_failed")
     def pull() -> str:

@@ -47,7 +47,7 @@ def init(
 
     options = dict(given.options)
     path = Path(options.pop("config") or os.environ.get("RECDQ_CONFIG") or CONFIG_NAME)
-    name = options.pop("dataset") or name_after(options["log"])
+    name = options.pop("dataset") or name_after(options["log"], options.get("table"))
     log = write_config(validate(nest(options) | {"dataset": name}), path, force)
     show.intake(log.intake())
     last = log.last_day()

@@ -8,7 +8,17 @@ from recdq.logs.columns import extra_columns
 from recdq.logs.events import repeat_counts
 from recdq.logs.intake import Check, advice, tolerated
 from recdq.logs.read import Log
-from recdq.logs.rows import NO_DAY, extra_column, has_fault, nights_of, to_events
+from recdq.logs.rows import (
+    NO_DAY,
+    UNWANTED,
+    extra_column,
+    has_fault,
+    nights_of,
+    nothing_wanted,
+    to_events,
+    unknown_types,
+    wanted_rows,
+)
 from recdq.logs.values import parse_numbers, to_numpy
 from recdq.settings import Settings
 from recdq.settings.dataset import Expectation
@@ -19,6 +29,7 @@ _VALUE_CHECKS = {
     "user_ids": ("user", ("missing_user",)),
     "item_ids": ("item", ("missing_item",)),
     "times": ("time", ("unreadable_time", "time_out_of_range")),
+    "event_types": ("event", ("unknown_event",)),
     "ratings": ("rating", ("missing_rating", "rating_out_of_range")),
 }
 
@@ -33,7 +44,11 @@ def run_checks(log: Log, settings: Settings, closed: bool = False) -> list[Check
 
     source = log.source
     if len(files := [file for file in log.malformed if log.is_tonights(file)]) == 1:
-        source = str(files[0].path)
+        source = files[0].path
+    if not len(wanted := wanted_rows(rows)):
+        message = None if closed else nothing_wanted(rows, source)
+        return [*checks, Check(name="volume", passed=closed, message=message)]
+    rows = wanted
     frame = pd.DataFrame(index=pd.RangeIndex(len(rows)))
     suite: dict[str, Expectation] = {}
     messages: dict[str, str] = {}
@@ -44,6 +59,7 @@ def run_checks(log: Log, settings: Settings, closed: bool = False) -> list[Check
     def expect_usable(name: str, unusable: np.ndarray, fault: str, among: int) -> None:
         frame[f"recdq:{name}"] = np.where(unusable, np.nan, np.float32(1))
         message = advice(fault, int(unusable.sum()), among, source, log.columns, settings)
+        message += unknown_types(rows) if fault == "unknown_event" else ""
         # Half a row of slack keeps a count that is just at the limit clear of rounding.
         mostly = max(1 - (tolerated(fault, among, settings) + 0.5) / len(rows), 0)
         kind = "expect_column_values_to_not_be_null"
@@ -111,7 +127,8 @@ def _quiet_night(log: Log) -> float | None:
     if log.days is None:
         return None
     nights = nights_of(log.rows)
-    counts = np.bincount(nights[(nights != NO_DAY) & (nights < log.days[1])] - log.days[0])
+    earlier = (nights != NO_DAY) & (nights < log.days[1]) & ~has_fault(log.rows, *UNWANTED)
+    counts = np.bincount(nights[earlier] - log.days[0])
     counts = counts[counts > 0]
     return float(np.quantile(counts, 0.05)) if len(counts) >= NIGHTS_TO_KNOW_VOLUME else None
 

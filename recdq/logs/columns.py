@@ -1,5 +1,6 @@
 """Which column of a header is the user, the item, the time and the rating."""
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -27,7 +28,12 @@ _USUAL_NAMES = {
         "reviewtime ratedat dt",
     ),
     "rating": ("rating rate stars star overall starrating ratings bookrating", "score"),
+    "event": (
+        "eventtype event eventname action actiontype interactiontype behavior behaviortype",
+        "interaction activity type",
+    ),
 }
+_MAIN_ROLES = ("user", "item", "time", "rating")
 _FLAGS = {role: f"--{role}" for role in _USUAL_NAMES} | {"split": "--split-column"}
 
 
@@ -35,6 +41,7 @@ class MissingColumnError(InputError):
     pass
 
 
+@functools.lru_cache(maxsize=4096)
 def _plain(name: str) -> str:
     """`User-ID` and RecBole's `user_id:token` are both `userid`."""
     return re.sub(r"[\W_]", "", re.sub(r":(token|float)$", "", name.strip())).lower()
@@ -56,7 +63,7 @@ def is_header(row: Sequence[str], settings: Settings) -> bool:
     """Whether a row names two of the columns that matter."""
     named = {
         at
-        for role in _USUAL_NAMES
+        for role in _MAIN_ROLES
         for wanted in (None, getattr(settings.columns, role))
         for at in _candidates(row, role, wanted)
     }
@@ -67,6 +74,10 @@ def choose_columns(header: Sequence[str], settings: Settings, source: str) -> di
     """The position of each role's column, and of each extra column that the settings name."""
     wanted = {role: n for role, n in settings.columns if role in ("user", "item") or n != IGNORED}
     wanted |= {EXTRA + name: name for name in extra_columns(settings)}
+    if not settings.events.given:
+        wanted.pop("event", None)
+    if settings.events.judge and not settings.columns.rating:
+        del wanted["rating"]
     listed = ", ".join(repr(name[:40]) for name in header[:20])
     chosen: dict[str, int] = {}
     # Named columns first, so that `--user session_id --item user_id` leaves nothing ambiguous.
@@ -79,7 +90,7 @@ def choose_columns(header: Sequence[str], settings: Settings, source: str) -> di
             raise InputError(f"In {source}, {rivals} could each be the {role} column; {fix}.")
         if found:
             chosen[role] = found[0]
-        elif name or role in ("user", "item"):
+        elif name or role in ("user", "item", "event"):
             column = f"column {name!r}" if name else f"{role} column"
             raise MissingColumnError(f"{source} has no {column} among {listed}; {fix}.")
     if chosen["user"] == chosen["item"]:
@@ -88,8 +99,17 @@ def choose_columns(header: Sequence[str], settings: Settings, source: str) -> di
     return chosen
 
 
+def named_in(settings: Settings, names: Sequence[str]) -> list[str]:
+    """Those of `names` that a setting asks for."""
+    wanted = [name for _, name in settings.columns if name] + extra_columns(settings)
+    found = {at for name in wanted for at in _candidates(names, "", name)}
+    if settings.events.given:
+        found.update(_candidates(names, "event", settings.columns.event))
+    return [names[at] for at in sorted(found)]
+
+
 def extra_columns(settings: Settings) -> list[str]:
-    names = list(settings.drift.slices)
+    names = [*settings.drift.slices, *(condition.column for condition in settings.conditions)]
     for expectation in settings.checks.expectations:
         kwargs = expectation.kwargs
         named = [kwargs.get(key) for key in ("column", "column_A", "column_B")]

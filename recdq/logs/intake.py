@@ -36,7 +36,10 @@ def advice(
     low, high = settings.rating_range
     scale = "set --positive-above" if settings.positive_above is None else "set checks.rating_range"
     problem = {
-        "malformed": "have too many or too few fields; quote the values that hold the separator",
+        "malformed": "have too many or too few fields, or are not JSON objects; quote the values "
+        "that hold the separator",
+        "unknown_event": f"have a type in {columns.get('event')!r} that is not listed; add it to "
+        "events.positive, events.negative or events.ignored",
         "missing_user": f"have no id in {user}; fix the export, or name the column with --user",
         "missing_item": f"have no id in {item}; fix the export, or name the column with --item",
         "unreadable_time": f"have no readable time in {time}; fix them, or give --time-format",

@@ -2,27 +2,32 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from recdq.errors import InputError, TooSmallError
 from recdq.logs.columns import EXTRA, MissingColumnError
-from recdq.logs.files import LogFile, list_files
-from recdq.logs.formats import Raw, read_file, read_table
+from recdq.logs.files import LogFile
 from recdq.logs.intake import Intake, advice, tolerated
+from recdq.logs.plugin import as_stream
+from recdq.logs.raw import Raw, read_stream
 from recdq.logs.rows import (
     FAULTS,
     NO_DAY,
-    SOUND,
+    UNWANTED,
     clean_rows,
     has_fault,
     nights_of,
+    nothing_wanted,
+    unknown_types,
     with_faults,
 )
-from recdq.machine import in_threads
-from recdq.progress import step
+from recdq.logs.sources import describe, read_parts
 from recdq.settings import Settings
+
+_BY_SETTINGS = (*UNWANTED, "unknown_event")  # most logs can have none of these
 
 
 @dataclass(frozen=True)
@@ -59,11 +64,11 @@ class Log:
 
         return replace(
             self,
-            rows=self.rows.filter(keep),
+            rows=self.rows if keep.all() else self.rows.filter(keep),
             malformed=inside(self.malformed),
             broken=inside(self.broken),
             days=(first, last),
-            rows_outside=int((~keep & (file_day == NO_DAY)).sum()),
+            rows_outside=self.rows_outside + int((~keep & (file_day == NO_DAY)).sum()),
         )
 
     def night(self, day: int, settings: Settings) -> "Log":
@@ -82,13 +87,15 @@ class Log:
         return self.days is None or file.day in (None, self.days[1])
 
     def intake(self) -> Intake:
-        counts = np.bincount(self.rows["fault"].to_numpy() - SOUND, minlength=len(FAULTS) + 1)
+        counts = {name: int(np.count_nonzero(has_fault(self.rows, name))) for name in FAULTS}
         malformed = sum(self.malformed.values())
-        dropped = {"malformed": malformed} | dict(zip(FAULTS, counts[1:].tolist(), strict=True))
+        dropped = {"malformed": malformed} | {
+            name: count for name, count in counts.items() if count or name not in _BY_SETTINGS
+        }
         return Intake(
             columns=self.columns,
             files=len(self.malformed),
-            broken_files=[str(file.path) for file in self.broken],
+            broken_files=[file.path for file in self.broken],
             rows_read=len(self.rows) + malformed,
             rows_dropped=sum(dropped.values()),
             dropped=dropped,
@@ -97,24 +104,11 @@ class Log:
 
 def read_log(settings: Settings, first: int | None = None, last: int | None = None) -> Log:
     """Read the files that days `first` to `last` need. A bad file among good ones is noted."""
-    files = list_files(settings.log, first, last)
-    with step("Reading", len(files)) as advance:
-
-        def attempt(file: LogFile) -> Raw | InputError | None:
-            try:
-                return read_file(file.path, settings)
-            except InputError as error:
-                return error
-            finally:
-                advance()
-
-        results = dict(zip(files, in_threads(attempt, files), strict=True))
+    source, results = describe(settings), read_parts(settings, first, last)
     broken = {file: result for file, result in results.items() if isinstance(result, InputError)}
     read = {file: result for file, result in results.items() if isinstance(result, Raw)}
     if not read:
-        raise next(
-            iter(broken.values()), TooSmallError(f"{settings.log} is empty; export it again.")
-        )
+        raise next(iter(broken.values()), TooSmallError(f"{source} is empty; export it again."))
 
     # The columns that most files have. A file that lost its time column is broken, not untimed.
     counts = Counter(role for raw in read.values() for role in raw.names)
@@ -128,12 +122,11 @@ def read_log(settings: Settings, first: int | None = None, last: int | None = No
             del read[file]
     if not read:
         raise next(iter(broken.values()))
-    source = str(settings.log)
-    tables = [raw.table.select(roles) for raw in read.values()]
-    rows = clean_rows(tables, [file.day for file in read], settings, source)
+    rows = clean_rows([*read.values()], roles, [file.day for file in read], settings, source)
     malformed = {file: raw.malformed for file, raw in read.items()}
     problems = {f: Problem(str(e), isinstance(e, MissingColumnError)) for f, e in broken.items()}
-    return Log(rows, source, _main(names), malformed, problems)
+    outside = sum(raw.rows_outside for raw in read.values())
+    return Log(rows, source, _main(names), malformed, problems, rows_outside=outside)
 
 
 def read_window(settings: Settings, day: int | None) -> Log:
@@ -143,9 +136,10 @@ def read_window(settings: Settings, day: int | None) -> Log:
     return read_log(settings, day - settings.window_days + 1, day).night(day, settings)
 
 
-def log_from_table(table: pa.Table, settings: Settings, source: str) -> Log:
-    raw = read_table(table, settings, source)
-    return Log(clean_rows([raw.table], [None], settings, source), source, _main(raw.names))
+def log_from_table(table: Any, settings: Settings, source: str) -> Log:
+    """From an Arrow table or stream, or a data frame."""
+    raw = read_stream(as_stream(table, source), settings, source)
+    return Log(clean_rows([raw], [*raw.names], [None], settings, source), source, _main(raw.names))
 
 
 def _main(names: dict[str, str]) -> dict[str, str]:
@@ -157,14 +151,16 @@ def require_sound(log: Log, settings: Settings) -> Log:
     if log.broken:
         raise InputError(next(iter(log.broken.values())).message)
     out_of_range = has_fault(log.rows, "time_out_of_range")
-    if len(log.rows) and out_of_range.all():
+    if out_of_range.any() and (out_of_range | has_fault(log.rows, *UNWANTED)).all():
         # Times such as 1, 2, 3 give an order, which is all that these commands need.
         rows = log.rows.drop_columns("fault")
         log = replace(log, rows=with_faults(rows, settings, dates_matter=False))
     intake = log.intake()
+    wanted = intake.rows_read - sum(intake.dropped.get(name, 0) for name in UNWANTED)
+    if intake.rows_read and not wanted:
+        raise TooSmallError(nothing_wanted(log.rows, log.source))
     for fault, count in intake.dropped.items():
-        if count > tolerated(fault, intake.rows_read, settings):
-            raise InputError(
-                advice(fault, count, intake.rows_read, log.source, log.columns, settings)
-            )
+        if fault not in UNWANTED and count > tolerated(fault, wanted, settings):
+            message = advice(fault, count, wanted, log.source, log.columns, settings)
+            raise InputError(message + unknown_types(log.rows) * (fault == "unknown_event"))
     return log

@@ -1,10 +1,12 @@
 """A log's rows as one table: every row that was read, each with the reason if it is unusable.
 
 Columns: `user`, `item` and the extra columns (dictionaries of sorted text), `fault`, `file_day`,
-and, where the log has them, `time`, `day`, `rating` and `part`.
+and, where the log has them, `time`, `day`, `rating`, `event`, `meaning` and `part`.
 """
 
 import datetime as dt
+import functools
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,15 +17,20 @@ from recdq.errors import InputError
 from recdq.logs.columns import EXTRA
 from recdq.logs.events import PARTS, Events
 from recdq.logs.files import to_day
-from recdq.logs.times import local_days, parse_times
-from recdq.logs.values import as_text, clean_ids, clean_labels, encode, parse_numbers, to_numpy
+from recdq.logs.meaning import IGNORED, UNKNOWN, as_ratings, holds, meanings
+from recdq.logs.raw import Raw
+from recdq.logs.times import DAY_MICROSECONDS, EARLIEST, local_days, parse_times
+from recdq.logs.values import clean_ids, clean_labels, encode, one_chunk, parse_ratings, to_numpy
 from recdq.machine import in_threads
 from recdq.settings import Settings
 
+UNWANTED = ("filtered", "ignored_event")  # left out as the settings ask, so never an incident
 # In order of precedence. An anonymous row is ordinary, so it must not hide another fault.
 FAULTS = (
+    *UNWANTED,
     "unreadable_time",
     "time_out_of_range",
+    "unknown_event",
     "missing_item",
     "missing_rating",
     "rating_out_of_range",
@@ -31,33 +38,28 @@ FAULTS = (
 )
 SOUND = -1
 NO_DAY = np.iinfo(np.int32).min
-EARLIEST_DAY = to_day(dt.date(1990, 1, 1))
+_BLOCK = 2**18
 _PART_NAMES = {"training": "train", "valid": "validation", "val": "validation", "dev": "validation"}
 
 
 def clean_rows(
-    tables: Sequence[pa.Table], file_days: Sequence[int | None], settings: Settings, source: str
+    raws: Sequence[Raw],
+    roles: Sequence[str],
+    file_days: Sequence[int | None],
+    settings: Settings,
+    source: str,
 ) -> pa.Table:
-    """`tables` have the same columns, named by role, though not always of the same type."""
+    """Takes the columns out of `raws`, so that each one's memory is free once it is clean."""
 
-    def whole(role: str) -> pa.ChunkedArray:
-        columns = [table[role] for table in tables]
-        types = {column.type for column in columns}
-        if len(types) > 1 or not pa.types.is_integer(types.pop()):
-            columns = [as_text(column) for column in columns]
-        return pa.chunked_array([c for column in columns for c in column.chunks], columns[0].type)
-
-    def clean(role: str) -> pa.Array | pa.ChunkedArray:
+    def clean(role: str) -> pa.Array | np.ndarray:
+        chunks = [chunk for raw in raws for chunk in raw.columns.pop(role)]
         if role == "time":
-            same_type = len({table[role].type for table in tables}) == 1
-            times = pa.concat_tables(t.select([role]) for t in tables)[role] if same_type else None
-            return parse_times(whole(role) if times is None else times, settings, source)
-        coded = encode(whole(role), clean_ids if role in ("user", "item") else clean_labels)
+            return parse_times(chunks, settings, source)
         if role == "rating":
-            return parse_numbers(coded.dictionary).cast(pa.float32(), False).take(coded.indices)
+            return parse_ratings(chunks)
+        coded = encode(chunks, clean_ids if role in ("user", "item") else clean_labels)
         return _parts(coded, source) if role == "split" else coded
 
-    roles = tables[0].column_names
     try:
         columns = dict(zip(roles, in_threads(clean, roles), strict=True))
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
@@ -65,17 +67,22 @@ def clean_rows(
             f"{source} has a column that is not text, a number or a time ({error}); "
             "name the right columns with --user, --item, --time and --rating."
         ) from None
+    pa.default_memory_pool().release_unused()
     if "split" in columns:
         columns["part"] = columns.pop("split")
+    if "event" in columns:
+        columns["meaning"] = meanings(columns["event"], settings.events)
+        if settings.events.negative:
+            columns["rating"] = as_ratings(columns["meaning"])
     days = np.array([NO_DAY if day is None else day for day in file_days], np.int32)
-    columns["file_day"] = np.repeat(days, [len(table) for table in tables])
+    columns["file_day"] = np.repeat(days, [raw.rows for raw in raws])
     if "time" in columns:
         columns["day"] = local_days(columns["time"], settings.timezone)
     rows = pa.table(columns)
     if rows["user"].null_count and rows["item"].null_count:  # a spreadsheet's empty rows
         filled = [rows[role].is_valid() for role in roles if role in ("user", "item", "time")]
         rows = rows.filter(pc.or_(pc.or_(*filled[:2]), filled[-1]))
-    return with_faults(rows.combine_chunks(), settings)
+    return with_faults(rows, settings)
 
 
 def _parts(coded: pa.DictionaryArray, source: str) -> pa.Array:
@@ -89,25 +96,48 @@ def _parts(coded: pa.DictionaryArray, source: str) -> pa.Array:
 
 
 def with_faults(rows: pa.Table, settings: Settings, dates_matter: bool = True) -> pa.Table:
+    fault = np.full(len(rows), SOUND, np.int8)
+    for start in range(0, len(rows), _BLOCK):  # which keeps the masks small
+        found = _faults_in(rows.slice(start, _BLOCK), settings, dates_matter)
+        for code, name in reversed(list(enumerate(FAULTS))):
+            if name in found and found[name].any():
+                fault[start : start + _BLOCK][found[name]] = code
+    if settings.where:
+        met = (holds(each, extra_column(rows, each.column)) for each in settings.conditions)
+        fault[~functools.reduce(np.logical_and, met)] = FAULTS.index("filtered")
+    if "day" in rows.column_names and (settings.where or settings.events.given):
+        # A row that is left out on purpose has no other fault, so its time must not count.
+        lost = np.isin(fault, [FAULTS.index(name) for name in UNWANTED]) & _bad_days(rows)
+        day = pc.if_else(lost, rows["file_day"], rows["day"])
+        rows = rows.set_column(rows.column_names.index("day"), "day", day)
+    return rows.append_column("fault", pa.array(fault))
+
+
+def _faults_in(rows: pa.Table, settings: Settings, dates_matter: bool) -> dict[str, np.ndarray]:
     found = {f"missing_{role}": to_numpy(rows[role], -1) < 0 for role in ("user", "item")}
     if "day" in rows.column_names:
-        day, file_day = to_numpy(rows["day"], NO_DAY), rows["file_day"].to_numpy()
-        latest = np.where(file_day == NO_DAY, to_day(dt.date.today()), file_day) + 1
-        found["unreadable_time"] = day == NO_DAY
-        found["time_out_of_range"] = ((day < EARLIEST_DAY) | (day > latest)) & dates_matter
+        found["unreadable_time"] = to_numpy(rows["day"], NO_DAY) == NO_DAY
+        if dates_matter:
+            found["time_out_of_range"] = _bad_days(rows)
     if "rating" in rows.column_names:
         rating, (low, high) = to_numpy(rows["rating"], np.nan), settings.rating_range
         found["missing_rating"] = ~np.isfinite(rating)
         found["rating_out_of_range"] = (rating < low) | (rating > high)
-    fault = np.full(len(rows), SOUND, np.int8)
-    for code, name in reversed(list(enumerate(FAULTS))):
-        if name in found:
-            fault[found[name]] = code
-    return rows.append_column("fault", pa.array(fault))
+    if "meaning" in rows.column_names:
+        meaning = rows["meaning"].to_numpy()
+        found |= {"ignored_event": meaning == IGNORED, "unknown_event": meaning == UNKNOWN}
+    return found
+
+
+def _bad_days(rows: pa.Table) -> np.ndarray:
+    day, file_day = to_numpy(rows["day"], NO_DAY), rows["file_day"].to_numpy()
+    latest = np.where(file_day == NO_DAY, np.int32(to_day(dt.date.today())), file_day) + 1
+    return (day < to_day(EARLIEST)) | (day > latest)
 
 
 def has_fault(rows: pa.Table, *names: str) -> np.ndarray:
-    return np.isin(rows["fault"].to_numpy(), [FAULTS.index(name) for name in names])
+    fault = rows["fault"].to_numpy()
+    return functools.reduce(np.logical_or, (fault == FAULTS.index(name) for name in names))
 
 
 def nights_of(rows: pa.Table) -> np.ndarray:
@@ -124,18 +154,45 @@ def sound_rows(rows: pa.Table) -> pa.Table:
     return rows if sound.all() else rows.filter(sound)
 
 
+def wanted_rows(rows: pa.Table) -> pa.Table:
+    unwanted = has_fault(rows, *UNWANTED)
+    return rows.filter(~unwanted) if unwanted.any() else rows
+
+
 def to_events(rows: pa.Table) -> Events:
     """The events of `sound_rows(rows)`, in the same order."""
-    rows = sound_rows(rows)
     optional = [name for name in ("time", "day", "rating", "part") if name in rows.column_names]
+    needed = ["user", "item", "fault", *optional] + ["file_day"] * ("day" not in optional)
+    rows = sound_rows(rows.select(needed))
     columns = {name: rows[name].to_numpy() for name in optional}
     if "day" not in columns and (rows["file_day"].to_numpy() != NO_DAY).all() and len(rows):
         columns["day"] = rows["file_day"].to_numpy()
-        columns["time"] = columns["day"].astype(np.int64) * 86_400_000_000
-    user, item = (rows[role].combine_chunks() for role in ("user", "item"))
+        columns["time"] = columns["day"].astype(np.int64) * DAY_MICROSECONDS
+    user, item = (one_chunk(rows[role]) for role in ("user", "item"))
     codes = (to_numpy(user, -1), to_numpy(item, -1))
     return Events(*codes, user.dictionary, item.dictionary, **columns).compact()
 
 
 def extra_column(rows: pa.Table, name: str) -> pa.DictionaryArray:
-    return rows[EXTRA + name].combine_chunks()
+    return one_chunk(rows[EXTRA + name])
+
+
+def nothing_wanted(rows: pa.Table, source: str) -> str:
+    if has_fault(rows, "filtered").all():
+        return f"None of the {len(rows):,} rows in {source} meets `where`; check it, or the export."
+    types = _commonest_types(rows.filter(has_fault(rows, "ignored_event")))
+    return (
+        f"All {len(rows):,} rows in {source} are left out, and their event types are {types}; "
+        "check events.positive, or the export."
+    )
+
+
+def unknown_types(rows: pa.Table) -> str:
+    unknown = rows.filter(has_fault(rows, "unknown_event"))
+    return f" They are {_commonest_types(unknown)}." if len(unknown) else ""
+
+
+def _commonest_types(rows: pa.Table) -> str:
+    counts = Counter(dict(zip(*np.unique_counts(to_numpy(rows["event"], -1)), strict=True)))
+    names = [*one_chunk(rows["event"]).dictionary.to_pylist(), ""]
+    return ", ".join(repr(names[code][:40]) for code, _ in counts.most_common(5))

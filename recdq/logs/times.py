@@ -1,13 +1,25 @@
 """Time columns to microseconds since 1970, and those to days in the dataset's time zone."""
 
+import datetime as dt
+from contextlib import suppress
+from zoneinfo import ZoneInfo
+
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from recdq.errors import InputError
-from recdq.machine import cores
+from recdq.logs.engine import database
+from recdq.logs.files import to_date, to_day
+from recdq.logs.values import runs_of_one_type, to_numpy, with_nulls
 from recdq.settings import Settings
 
+Span = tuple[dt.datetime, dt.datetime]  # the end is not in it
+EARLIEST = dt.date(1990, 1, 1)
+DAY_MICROSECONDS = 86_400_000_000
+_NO_TIME = np.iinfo(np.int64).min
+_BLOCK = 2**16
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y")
 _MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")
@@ -28,16 +40,73 @@ _ANY_TIME = f"""
     FROM (SELECT trim(t) AS t, try_cast(t AS DOUBLE) AS n FROM times)"""
 
 
-def parse_times(column: pa.ChunkedArray, settings: Settings, source: str) -> pa.ChunkedArray:
+def span_of(first: int, last: int, timezone: str) -> Span:
+    start, end = (
+        dt.datetime.combine(to_date(day), dt.time(), ZoneInfo(timezone))
+        for day in (first, last + 1)
+    )
+    return start, end
+
+
+def plausible_span(timezone: str) -> Span:
+    """No event is older than the web or later than tomorrow."""
+    return span_of(to_day(EARLIEST), to_day(dt.date.today()) + 1, timezone)
+
+
+def shrink_times(text: pa.Array, settings: Settings) -> pa.Array:
+    """Text that is all plain ISO as timestamps, which Arrow reads far quicker than DuckDB."""
+    for kind in () if settings.time_format else (pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowInvalid):
+            text[:64].cast(kind)  # a cast that fails is slow
+            return text.cast(kind)
+    return text
+
+
+def parse_times(chunks: list[pa.Array], settings: Settings, source: str) -> pa.Array:
     """Null where a value is no time. A time with no offset is in the dataset's time zone."""
-    config = {"autoinstall_known_extensions": False, "threads": cores()}
-    with duckdb.connect(config=config) as database:  # type: ignore[arg-type]
-        database.execute("SET TimeZone = ?", [settings.timezone])
-        database.execute("SET enable_progress_bar = false")
+    times = np.empty(sum(map(len, chunks)), np.int64)
+    # The others are parsed by type and together, since one value can settle day-first for all.
+    others: dict[pa.DataType, list[tuple[np.ndarray, pa.Array]]] = {}
+    at = 0
+    for chunk in (chunk for run in runs_of_one_type(chunks) for chunk in run.chunks):
+        place, at = times[at : at + len(chunk)], at + len(chunk)
+        if unit := _unit_in_microseconds(chunk, settings):
+            place[:] = to_numpy(chunk.view(pa.int64()) if _is_stamp(chunk) else chunk, 0)
+            place *= unit
+            if chunk.null_count:
+                place[chunk.is_null().to_numpy(False)] = _NO_TIME
+        else:
+            others.setdefault(chunk.type, []).append((place, chunk))
+    for parts in others.values():
+        column = pa.chunked_array([chunk for _, chunk in parts])
+        parsed = to_numpy(_parse_in_database(column, settings, source), _NO_TIME)
+        for place, _ in parts:
+            place[:], parsed = parsed[: len(place)], parsed[len(place) :]
+    return with_nulls(times, times == _NO_TIME)
+
+
+def _is_stamp(chunk: pa.Array) -> bool:
+    return pa.types.is_timestamp(chunk.type)
+
+
+def _unit_in_microseconds(chunk: pa.Array, settings: Settings) -> int | None:
+    """Where every value counts the same unit from 1970 in UTC, so that nothing needs parsing."""
+    if _is_stamp(chunk):
+        in_utc = chunk.type.tz or settings.timezone == "UTC"
+        return {"s": 10**6, "ms": 10**3, "us": 1}.get(chunk.type.unit) if in_utc else None
+    if settings.time_format or not pa.types.is_integer(chunk.type):
+        return None
+    low, high = (bound or 0 for bound in pc.min_max(chunk).as_py().values())
+    return next((u for u in (10**6, 10**3, 1) if low * u >= 10**14 and high * u < 10**17), None)
+
+
+def _parse_in_database(column: pa.ChunkedArray, settings: Settings, source: str) -> pa.ChunkedArray:
+    with database() as connection:
+        connection.execute("SET TimeZone = ?", [settings.timezone])
 
         def query(sql: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
-            database.register("times", pa.table({"t": values}))
-            return database.sql(sql).to_arrow_table().column(0)
+            connection.register("times", pa.table({"t": values}))
+            return connection.sql(sql).to_arrow_table().column(0)
 
         def spelt(values: pa.ChunkedArray, formats: list[str]) -> pa.ChunkedArray:
             listed = ", ".join(str(duckdb.ConstantExpression(each)) for each in formats)
@@ -79,7 +148,16 @@ def parse_times(column: pa.ChunkedArray, settings: Settings, source: str) -> pa.
     return pc.coalesce(times, month_first if fits_better > 0 else day_first)
 
 
-def local_days(times: pa.ChunkedArray, timezone: str) -> pa.ChunkedArray:
-    stamps = times.cast(pa.timestamp("us", timezone))
-    local = times.cast(pa.timestamp("us")) if timezone == "UTC" else pc.local_timestamp(stamps)
-    return local.cast(pa.date32()).cast(pa.int32())
+def local_days(times: pa.Array, timezone: str) -> pa.Array:
+    micros, days = to_numpy(times, 0), np.empty(len(times), np.int32)
+    for start in range(0, len(times), _BLOCK):
+        block = micros[start : start + _BLOCK]
+        if timezone != "UTC":
+            local = pc.local_timestamp(pa.array(block, pa.timestamp("us", timezone)))
+            block = local.view(pa.int64()).to_numpy()
+        days[start : start + _BLOCK] = block // DAY_MICROSECONDS
+    return (
+        pa.array(days)
+        if not times.null_count
+        else with_nulls(days, times.is_null().to_numpy(False))
+    )

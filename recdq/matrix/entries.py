@@ -8,6 +8,9 @@ from scipy import sparse
 
 from recdq.logs.events import Events, renumber
 
+_BLOCK = 2**16
+_KEY_BITS = 63
+
 
 @dataclass(frozen=True)
 class Matrix:
@@ -34,8 +37,10 @@ class Entries:
     def __len__(self) -> int:
         return len(self.user)
 
-    def take(self, keep: np.ndarray) -> Self:
+    def take(self, keep: np.ndarray | slice) -> Self:
         """The entries that a mask keeps."""
+        if isinstance(keep, np.ndarray) and keep.dtype == bool:
+            keep = np.flatnonzero(keep)  # once, and not for each column
         time, rating = (None if c is None else c[keep] for c in (self.time, self.rating))
         return type(self)(self.user[keep], self.item[keep], self.shape, time, rating)
 
@@ -45,14 +50,17 @@ class Entries:
 
     def core(self, k: int) -> Self:
         """The largest subset in which every user and every item has at least k entries."""
-        entries = self
+        keep = np.ones(len(self), bool)
+        of_user = np.bincount(self.user, minlength=self.shape[0])
+        of_item = np.bincount(self.item, minlength=self.shape[1])
         while True:
-            user_ok = np.bincount(entries.user, minlength=self.shape[0]) >= k
-            item_ok = np.bincount(entries.item, minlength=self.shape[1]) >= k
-            keep = user_ok[entries.user] & item_ok[entries.item]
-            if keep.all():
-                return entries
-            entries = entries.take(keep)
+            thin_users, thin_items = ((n > 0) & (n < k) for n in (of_user, of_item))
+            if not thin_users.any() and not thin_items.any():
+                return self if keep.all() else self.take(keep)
+            lost = np.flatnonzero((thin_users[self.user] | thin_items[self.item]) & keep)
+            keep[lost] = False
+            of_user -= np.bincount(self.user[lost], minlength=self.shape[0])
+            of_item -= np.bincount(self.item[lost], minlength=self.shape[1])
 
     def to_csr(self, rated: bool = False) -> sparse.csr_array:
         """A row for every user code and a column for every item code, used or not."""
@@ -74,16 +82,60 @@ class Entries:
 
 def merge_repeats(events: Events) -> Entries:
     """Keep each pair's first time and latest rating; of equally late ratings, the highest."""
-    pair = events.user.astype(np.int64) * events.shape[1] + events.item
-    order = np.argsort(pair)
-    starts = np.flatnonzero(np.diff(pair[order], prepend=-1))
-    time = None if events.time is None else events.time[order]
-    rating = None if events.rating is None else events.rating[order]
-    if len(starts) < len(order):
-        if rating is not None and time is not None:
-            latest = np.maximum.reduceat(time, starts).repeat(np.diff(starts, append=len(order)))
-            rating = np.where(time == latest, rating, -np.inf)
-        rating = None if rating is None else np.maximum.reduceat(rating, starts)
-        time = None if time is None else np.minimum.reduceat(time, starts)
-        order = order[starts]
-    return Entries(events.user[order], events.item[order], events.shape, time, rating)
+    item_bits, place_bits = events.shape[1].bit_length(), len(events).bit_length()
+    key = events.user.astype(np.int64)
+    key <<= item_bits
+    key |= events.item
+    order = None
+    if events.shape[0].bit_length() + item_bits + place_bits <= _KEY_BITS and place_bits < 32:
+        # Sorting keys that carry their own place is many times quicker than an argsort.
+        key <<= place_bits
+        key |= np.arange(len(key), dtype=np.int32)
+        key.sort()
+    else:
+        order, place_bits = np.argsort(key), 0
+        key = key[order]
+
+    user, item = np.empty_like(events.user), np.empty_like(events.item)
+    rating = None if events.rating is None else np.empty_like(events.rating)
+    time = None if events.time is None else key  # written over the keys that are done with
+    start = done = 0
+    while start < len(key):  # in blocks of whole pairs, so that nothing else is the log's size
+        last = key[min(start + _BLOCK, len(key)) - 1] | (2**place_bits - 1)
+        end = start + int(np.searchsorted(key[start:], last, "right"))
+        pairs = key[start:end] >> place_bits
+        places = key[start:end] & (2**place_bits - 1) if order is None else order[start:end]
+        pairs, times, ratings = _merge_block(pairs, places, events)
+        block = slice(done, done + len(pairs))
+        user[block], item[block] = pairs >> item_bits, pairs & (2**item_bits - 1)
+        for column, values in ((time, times), (rating, ratings)):
+            if column is not None and values is not None:
+                column[block] = values
+        start, done = end, block.stop
+    return Entries(user, item, events.shape, time, rating).take(slice(done))
+
+
+def _merge_block(
+    pairs: np.ndarray, places: np.ndarray, events: Events
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
+    time, rating = (None if c is None else c.take(places) for c in (events.time, events.rating))
+    is_first = np.append(True, pairs[1:] != pairs[:-1])
+    repeats = np.flatnonzero(~is_first)
+    if not len(repeats):
+        return pairs, time, rating
+    entry = repeats - np.arange(1, len(repeats) + 1)  # the one that each repeat is merged into
+
+    def merged(values: np.ndarray, choose: np.ufunc) -> np.ndarray:
+        chosen = values[is_first]
+        choose.at(chosen, entry, values[repeats])
+        return chosen
+
+    if rating is not None and time is not None:
+        latest = merged(time, np.maximum)[entry]
+        for rivals in (repeats, np.flatnonzero(is_first)[entry]):
+            rating[rivals[time[rivals] < latest]] = -np.inf
+    return (
+        pairs[is_first],
+        None if time is None else merged(time, np.minimum),
+        None if rating is None else merged(rating, np.maximum),
+    )

@@ -4,8 +4,10 @@ import datetime as dt
 from zoneinfo import ZoneInfo
 
 from recdq.errors import InputError
-from recdq.logs.files import list_files, to_day
+from recdq.logs.access import OutageError
+from recdq.logs.files import to_day
 from recdq.logs.read import read_log
+from recdq.logs.sources import files_of
 from recdq.night.run import Run, report_failure, store_of
 from recdq.settings import Settings
 from recdq.store.places import Place
@@ -27,6 +29,8 @@ def is_awaited(settings: Settings, date: dt.date) -> bool:
         last = _last_day(settings, day)
     except InputError:
         return False  # pull says what is wrong
+    except OutageError:
+        return False  # pull has the retries, and reports the outage if it lasts
     return last is not None and 0 < day - last <= SILENT_DAYS_OF_A_STOPPED_LOG
 
 
@@ -57,8 +61,8 @@ def report_failed_task(
 
 def _last_day(settings: Settings, day: int) -> int | None:
     """The names of daily files show that a day is missing, with nothing read."""
-    named = [file.day for file in list_files(settings.log, day, day) if file.day is not None]
+    named = [file.day for file in files_of(settings, day, day) if file.day is not None]
     if named and max(named) < day:
         return max(named)
-    log = read_log(settings, day, day)
+    log = read_log(settings, day if named else day - SILENT_DAYS_OF_A_STOPPED_LOG, day)
     return None if log.broken else log.last_day()

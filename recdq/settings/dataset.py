@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, PrivateAttr, field_validator, model_validator
 
 from recdq.settings.benchmark import BenchmarkSettings
+from recdq.settings.meaning import Condition, EventTypes, parse_conditions
 from recdq.settings.scheduling import AirflowSettings
+from recdq.settings.secrets import split_password
 from recdq.settings.section import CommaList, Section, Share
 from recdq.settings.storage import DEFAULT_STORE, PrivacySettings, StoreLocation
 
@@ -27,6 +29,7 @@ class Columns(Section):
     item: str | None = None
     time: str | None = None
     rating: str | None = None
+    event: str | None = None
     split: str | None = None
 
 
@@ -78,8 +81,12 @@ class Export(Section):
 class Settings(Section):
     dataset: Annotated[str, Field(pattern=DATASET_NAME)]
     log: str | None = None
+    table: str | None = None  # in a PostgreSQL log
+    query: str | None = None
     store: StoreLocation = DEFAULT_STORE
     columns: Columns = Columns()
+    events: EventTypes = EventTypes()
+    where: Annotated[str, Field(max_length=10_000)] | None = None
     timezone: str = "UTC"
     time_format: str | None = None
     window_days: Annotated[int, Field(ge=1, le=36_500)] = 90
@@ -97,6 +104,24 @@ class Settings(Section):
     export: Export = Export()
     privacy: PrivacySettings = PrivacySettings()
     airflow: AirflowSettings = AirflowSettings()
+    _password: str | None = PrivateAttr(None)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _set_password_aside(cls, values: Any, build: ModelWrapValidatorHandler[Self]) -> Self:
+        """Settings are stored and `log` is quoted in messages, so neither may hold it."""
+        if not isinstance(values, dict) or not isinstance(values.get("log"), str):
+            return build(values)
+        log, password = split_password(values["log"])
+        settings = build(values | {"log": log})
+        settings._password = password
+        return settings
+
+    @field_validator("where")
+    @classmethod
+    def _conditions_parse(cls, where: str | None) -> str | None:
+        parse_conditions(where or "")
+        return where
 
     @field_validator("timezone")
     @classmethod
@@ -113,6 +138,27 @@ class Settings(Section):
         if self.positive_above is None and not STAR_SCALE[0] <= low <= high <= STAR_SCALE[1]:
             raise ValueError("a rating_range outside 0 to 5 needs positive_above as well")
         return self
+
+    @model_validator(mode="after")
+    def _one_way_to_say_each_thing(self) -> Self:
+        if self.table and self.query:
+            raise ValueError("a log is a `table` or a `query`, not both")
+        rated = self.columns.rating not in (None, "none") or self.checks.rating_range
+        if self.events.negative and (rated or self.positive_above is not None):
+            raise ValueError(
+                "events.negative takes the place of ratings, so leave out columns.rating, "
+                "positive_above and checks.rating_range"
+            )
+        return self
+
+    @property
+    def password(self) -> str | None:
+        """The one that came in the log's address."""
+        return self._password
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return parse_conditions(self.where or "")
 
     def today(self) -> dt.date:
         return dt.datetime.now(ZoneInfo(self.timezone)).date()

@@ -7,21 +7,30 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import BaseModel, ValidationError
 
 from recdq.errors import InputError
 from recdq.settings.dataset import Settings
+from recdq.settings.file import read_settings_file
+from recdq.settings.secrets import split_password, without_secrets
 
 CONFIG_NAME = "recdq.yaml"
+MOST_DATASETS = 200
 # Each option is a flag, a RECDQ_* variable and a keyword of `recdq.score`.
 OPTIONS = {
     "log": "log",
+    "table": "table",
+    "query": "query",
     "store": "store",
     "user": "columns.user",
     "item": "columns.item",
     "time": "columns.time",
     "rating": "columns.rating",
+    "event": "columns.event",
+    "positive_events": "events.positive",
+    "negative_events": "events.negative",
+    "ignored_events": "events.ignored",
+    "where": "where",
     "split_column": "columns.split",
     "timezone": "timezone",
     "time_format": "time_format",
@@ -66,10 +75,12 @@ def load_datasets(
 ) -> list[Settings]:
     """The settings of the named dataset, or of every one."""
     path = find_config(config)
-    shared = _read(path) if path else {}
+    shared = read_settings_file(path) if path else {}
     datasets = shared.pop("datasets", None) or {}
     if not isinstance(datasets, dict) or not all(isinstance(d, dict) for d in datasets.values()):
         raise InputError(f"In {path}, `datasets` should map each name to its settings.")
+    if len(datasets) > MOST_DATASETS:
+        raise InputError(f"{path} has more than {MOST_DATASETS} datasets; split it in two.")
     datasets = {str(name): own for name, own in datasets.items()}
     overrides = nest({o: os.environ.get(f"RECDQ_{o.upper()}") or None for o in OPTIONS})
     overrides = _merge(overrides, nest(options))
@@ -82,18 +93,16 @@ def load_datasets(
     if not datasets and "dataset" in shared:
         datasets = {str(shared["dataset"]): {}}
     names: list[str | None] = [dataset] if dataset else [*datasets] or [None]
-    if "log" in overrides and not dataset and datasets:
+    if overrides.keys() & {"log", "table", "query"} and not dataset and datasets:
         # Another log must not overwrite the nights of a configured one.
-        wanted = Path(overrides["log"]).resolve()
-        same = [n for n in names if Path(str(from_file(n).get("log", wanted))).resolve() == wanted]
-        names = same or [None]
+        names = [n for n in names if _same_log(from_file(n), overrides)] or [None]
     elif dataset and datasets and dataset not in datasets and "log" not in overrides:
         raise InputError(f"{path} has no dataset {dataset!r}; it has {', '.join(datasets)}.")
 
     found = []
     for name in names:
         values = _merge(from_file(name), overrides)
-        values["dataset"] = name or name_after(values.get("log"))
+        values["dataset"] = name or name_after(values.get("log"), values.get("table"))
         found.append(validate(values, path))
     return found
 
@@ -108,7 +117,8 @@ def validate(values: Mapping[str, Any], path: Path | None = None) -> Settings:
         if problem["type"] == "extra_forbidden":
             raise InputError(f"{path} has an unknown setting `{key}`{_hint(key)}.") from None
         reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        subject = f"The setting `{key}`{where} cannot be {problem['input']!r}" if key else None
+        value = without_secrets(repr(problem["input"]))[:200]
+        subject = f"The setting `{key}`{where} cannot be {value}" if key else None
         raise InputError(f"{subject or 'The settings disagree'}: {reason}.") from None
 
 
@@ -127,31 +137,34 @@ def nest(options: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
-def name_after(log: object) -> str:
-    """A dataset name from a log's file or folder name."""
-    parts = [part for part in Path(str(log or "")).resolve().parts if not re.search(r"[*?]", part)]
-    name = re.sub(r"[^\w-]+", "-", parts[-1].split(".")[0]).strip("-")[:100]
+def name_after(log: object, table: object = None) -> str:
+    """A dataset name from a log's table, or else its file, folder, database or function."""
+    place = _place(log or "")
+    if "://" in place:
+        place = re.sub(r"\?\w+=.*|^python://.*:", "", place)
+    parts = ["", *(part for part in place.split("/") if part and not re.search(r"[*?]", part))]
+    word = str(table).rpartition(".")[2] if table else parts[-1].split(".")[0]
+    name = re.sub(r"[^\w-]+", "-", word).strip("-")[:100]
     return name if log and name else "default"
 
 
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        values = yaml.safe_load(path.read_bytes()) or {}
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}; `recdq init` makes one.") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from None
-    if not isinstance(values, dict):
-        raise InputError(f"{path} should hold `key: value` settings; `recdq init` makes one.")
-    return values
+def _place(log: object) -> str:
+    address = split_password(str(log))[0]
+    return address.rstrip("/") if "://" in address else os.path.realpath(address.replace("\0", ""))
+
+
+def _same_log(configured: Mapping[str, Any], given: Mapping[str, Any]) -> bool:
+    """What the file leaves out, a flag may fill in."""
+    both = {"log", "table", "query"} & configured.keys() & given.keys()
+    return all(_place(configured[key]) == _place(given[key]) for key in both)
 
 
 def _relative_to(config: Path, values: dict[str, Any]) -> dict[str, Any]:
     """Paths in the file start from its folder, so that every working folder finds the same data."""
     values = {"store": str(Settings.model_fields["store"].default), **values}
     for key in ("log", "store"):
-        if isinstance(values.get(key), str) and "://" not in values[key]:
-            values[key] = str(config.parent / Path(values[key]).expanduser())
+        if isinstance(values.get(key), str) and not re.search("://|\0", values[key]):
+            values[key] = str(config.parent / os.path.expanduser(values[key]))  # noqa: PTH111
     return values
 
 

@@ -10,6 +10,7 @@ Minutes = Annotated[float, Field(gt=0, le=7 * 24 * 60)]
 
 
 class AirflowSettings(Section):
+    connection: str | None = None  # the id of the connection that has the log's credentials
     wait_minutes: Minutes = 240  # for the day's data
     poll_minutes: Minutes = 5
     retries: Annotated[int, Field(ge=0, le=20)] = 2
