@@ -37,10 +37,17 @@ _SETTINGS: dict[str, tuple[type, str]] = {
     "config": (Path, "The settings file [RECDQ_CONFIG, or recdq.yaml in this folder]."),
     "dataset": (str, "The dataset's name [the log's]."),
     "store": (str, "The folder, or s3:// or gs:// address, that keeps the nights."),
+    "table": (str, "The table, if the log is a PostgreSQL database."),
+    "query": (str, "Or a query, which may use :start and :end."),
     "user": (str, "The user column, if it is not found."),
     "item": (str, "The item column, if it is not found."),
     "time": (str, "The time column, or `none`."),
     "rating": (str, "The rating column, or `none`."),
+    "event": (str, "The event type column, if it is not found."),
+    "positive_events": (str, "The event types that are positives, as a,b."),
+    "negative_events": (str, "The event types that take a positive back, as a,b."),
+    "ignored_events": (str, "The event types to leave out, as a,b."),
+    "where": (str, "Keep only these rows, such as 'Quantity > 0'."),
     "timezone": (str, "The zone whose days are the nights, such as Europe/London."),
     "time_format": (str, "A strptime format, for times such as 03/04/2011."),
     "window_days": (int, "Days of events in the window, the night's own included."),
@@ -61,9 +68,11 @@ _SETTINGS: dict[str, tuple[type, str]] = {
     "textfile": (Path, "Write the metrics here, for node_exporter."),
     "pushgateway": (str, "Push the metrics to this address."),
 }
-_COLUMNS = ("user", "item", "time", "rating", "timezone", "time_format")
+_MEANING = ("event", "positive_events", "negative_events", "ignored_events", "where")
+_SOURCE = ("log", "table", "query")
+_COLUMNS = ("user", "item", "time", "rating", *_MEANING, "timezone", "time_format")
 _WHERE = ("device", "cluster")
-READING = ("log", *_COLUMNS, "window_days", "positive_above", "min_core", "seed", *_WHERE)
+READING = (*_SOURCE, *_COLUMNS, "window_days", "positive_above", "min_core", "seed", *_WHERE)
 TRAINING = ("models", "recipes", "shares", "protocol", "split_column")
 NIGHTLY = (*READING, *TRAINING, "store", "skip", "slices", "textfile", "pushgateway")
 
@@ -93,7 +102,8 @@ def with_options(*names: str) -> Callable[[Callable], Callable]:
 def _parameter(name: str) -> inspect.Parameter:
     kind: type
     if name == "log":
-        kind, info = str, typer.Argument(help="A CSV, TSV or Parquet file, a glob or a folder.")
+        text = "A file, glob or folder, or an s3://, gs://, postgresql:// or python:// address."
+        kind, info = str, typer.Argument(help=text)
     else:
         kind, text = _SETTINGS[name]
         info = typer.Option(help=text)

@@ -68,7 +68,7 @@ def _compact(column: pa.ChunkedArray) -> pa.DictionaryArray:
 
 
 def forget(store: DatasetStore, typed: list[str]) -> Erased:
-    ids = encode(pa.chunked_array([typed], pa.string()), clean_ids)  # as a log's would be read
+    ids = encode([pa.array(typed, pa.string())], clean_ids)  # as a log's would be read
     if ids.null_count:
         raise InputError("An empty id, or one such as NA, is no user's; give the id in the log.")
     erased = forget_users(store, ids.dictionary.to_pylist())
