@@ -48,7 +48,10 @@ def init(
     options = dict(given.options)
     path = Path(options.pop("config") or os.environ.get("RECDQ_CONFIG") or CONFIG_NAME)
     name = options.pop("dataset") or name_after(options["log"], options.get("table"))
-    log = write_config(validate(nest(options) | {"dataset": name}), path, force)
+    settings = validate(nest(options) | {"dataset": name})
+    log = write_config(settings, path, force)
     show.intake(log.intake())
+    if settings.password:
+        show.say(f"\nThe password is not in {path}; set PGPASSWORD wherever recdq runs.")
     last = log.last_day()
     show.say(f"\nWrote {path}. Next: recdq run" + (f" --date {to_date(last)}" if last else ""))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from recdq.logs.columns import extra_columns
+from recdq.logs.columns import watched_columns
 from recdq.logs.events import repeat_counts
 from recdq.logs.intake import Check, advice, tolerated
 from recdq.logs.read import Log
@@ -81,7 +81,7 @@ def run_checks(log: Log, settings: Settings, closed: bool = False) -> list[Check
         least = int(settings.checks.min_volume_share * quiet)
         expect("volume", "expect_table_row_count_to_be_between", message, min_value=least)
 
-    for name in extra_columns(settings) if settings.checks.expectations else ():
+    for name in watched_columns(settings) if settings.checks.expectations else ():
         frame[name] = _typed(extra_column(rows, name), name, log)
     for expectation in settings.checks.expectations:
         column = expectation.kwargs.get("column")

@@ -8,7 +8,8 @@ from recdq.errors import InputError
 from recdq.settings import Settings
 
 IGNORED = "none"
-EXTRA = "extra:"  # prefix of the columns that only slices and users' expectations read
+MOST_COLUMNS = 5000
+EXTRA = "extra:"  # prefix of the columns that only slices, filters and expectations read
 # Groups in order of preference. Two matches in one group are ambiguous.
 _USUAL_NAMES = {
     "user": (
@@ -70,8 +71,17 @@ def is_header(row: Sequence[str], settings: Settings) -> bool:
     return len(named) >= 2
 
 
+def refuse_many_columns(count: int, source: str) -> None:
+    if count > MOST_COLUMNS:
+        raise InputError(
+            f"{source} has more than {MOST_COLUMNS:,} columns; a log has one row for each event, "
+            "and not a column for each item."
+        )
+
+
 def choose_columns(header: Sequence[str], settings: Settings, source: str) -> dict[str, int]:
     """The position of each role's column, and of each extra column that the settings name."""
+    refuse_many_columns(len(header), source)
     wanted = {role: n for role, n in settings.columns if role in ("user", "item") or n != IGNORED}
     wanted |= {EXTRA + name: name for name in extra_columns(settings)}
     if not settings.events.given:
@@ -109,7 +119,13 @@ def named_in(settings: Settings, names: Sequence[str]) -> list[str]:
 
 
 def extra_columns(settings: Settings) -> list[str]:
-    names = [*settings.drift.slices, *(condition.column for condition in settings.conditions)]
+    filtered_by = (condition.column for condition in settings.conditions)
+    return list(dict.fromkeys([*watched_columns(settings), *filtered_by]))
+
+
+def watched_columns(settings: Settings) -> list[str]:
+    """Those that slices and users' expectations read."""
+    names = list(settings.drift.slices)
     for expectation in settings.checks.expectations:
         kwargs = expectation.kwargs
         named = [kwargs.get(key) for key in ("column", "column_A", "column_B")]

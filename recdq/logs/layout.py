@@ -11,13 +11,14 @@ from itertools import islice
 import duckdb
 
 from recdq.errors import InputError
-from recdq.logs.columns import is_header
+from recdq.logs.columns import is_header, refuse_many_columns
 from recdq.logs.engine import database
 from recdq.settings import Settings
 
-HEAD_BYTES = 65_536
+HEAD_BYTES = 2**17 - 1  # of each line; Python's csv refuses a longer field
 HEAD_ROWS = 50
 ONE_CHARACTER = "\x1f"  # stands in for `::`, since CSV readers split on one character only
+_SEPARATOR = re.compile(r"[,;|\t]|::")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _TIME = re.compile(r"\d{8,}(\.\d+)?|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}.*")
 
@@ -36,6 +37,9 @@ def find_layout(start: bytes, settings: Settings, path: str) -> Layout:
         line[:HEAD_BYTES].decode("utf-8", "replace")
         for line in re.split(rb"\r\n?|\n", start, maxsplit=HEAD_ROWS)[:HEAD_ROWS]
     ]
+    refuse_many_columns(
+        min((len(_SEPARATOR.findall(line)) for line in lines if line), default=0), path
+    )
     delimiter = _delimiter(lines, settings)
     if delimiter == "::":
         delimiter, lines = ONE_CHARACTER, [line.replace("::", ONE_CHARACTER) for line in lines]
@@ -53,7 +57,7 @@ def find_layout(start: bytes, settings: Settings, path: str) -> Layout:
 
 def _delimiter(lines: list[str], settings: Settings) -> str:
     # A header alone is the best evidence: unlike the values, it holds no other separator.
-    headers = (line for line in lines if is_header(re.split(r"[,;|\t]|::", line), settings))
+    headers = (line for line in lines if is_header(_SEPARATOR.split(line), settings))
     sample = list(islice(headers, 1)) or [line for line in lines if line.strip()] or [""]
     if 2 * sum("::" in line for line in sample) > len(sample):
         return "::"

@@ -1,7 +1,7 @@
 """A log's rows as one table: every row that was read, each with the reason if it is unusable.
 
 Columns: `user`, `item` and the extra columns (dictionaries of sorted text), `fault`, `file_day`,
-and, where the log has them, `time`, `day`, `rating`, `event`, `meaning` and `part`.
+and, where the log has them, `time`, `day`, `rating`, `event`, `meaning`, `filtered` and `part`.
 """
 
 import datetime as dt
@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recdq.errors import InputError
-from recdq.logs.columns import EXTRA
+from recdq.logs.columns import EXTRA, watched_columns
 from recdq.logs.events import PARTS, Events
 from recdq.logs.files import to_day
 from recdq.logs.meaning import IGNORED, UNKNOWN, as_ratings, holds, meanings
@@ -74,6 +74,12 @@ def clean_rows(
         columns["meaning"] = meanings(columns["event"], settings.events)
         if settings.events.negative:
             columns["rating"] = as_ratings(columns["meaning"])
+    if settings.where:
+        met = (holds(each, columns[EXTRA + each.column]) for each in settings.conditions)
+        columns["filtered"] = ~functools.reduce(np.logical_and, met)
+        # Rows are stored while a night runs, and a filter may look at e-mail addresses or ids.
+        for name in {each.column for each in settings.conditions} - {*watched_columns(settings)}:
+            del columns[EXTRA + name]
     days = np.array([NO_DAY if day is None else day for day in file_days], np.int32)
     columns["file_day"] = np.repeat(days, [raw.rows for raw in raws])
     if "time" in columns:
@@ -102,9 +108,6 @@ def with_faults(rows: pa.Table, settings: Settings, dates_matter: bool = True) -
         for code, name in reversed(list(enumerate(FAULTS))):
             if name in found and found[name].any():
                 fault[start : start + _BLOCK][found[name]] = code
-    if settings.where:
-        met = (holds(each, extra_column(rows, each.column)) for each in settings.conditions)
-        fault[~functools.reduce(np.logical_and, met)] = FAULTS.index("filtered")
     if "day" in rows.column_names and (settings.where or settings.events.given):
         # A row that is left out on purpose has no other fault, so its time must not count.
         lost = np.isin(fault, [FAULTS.index(name) for name in UNWANTED]) & _bad_days(rows)
@@ -123,6 +126,8 @@ def _faults_in(rows: pa.Table, settings: Settings, dates_matter: bool) -> dict[s
         rating, (low, high) = to_numpy(rows["rating"], np.nan), settings.rating_range
         found["missing_rating"] = ~np.isfinite(rating)
         found["rating_out_of_range"] = (rating < low) | (rating > high)
+    if "filtered" in rows.column_names:
+        found["filtered"] = rows["filtered"].to_numpy()
     if "meaning" in rows.column_names:
         meaning = rows["meaning"].to_numpy()
         found |= {"ignored_event": meaning == IGNORED, "unknown_event": meaning == UNKNOWN}

@@ -35,7 +35,8 @@ def _config(settings: Settings, log: Log, path: Path) -> str:
         return line(key, example if value is None else value, comment, on)
 
     def from_config(place: object) -> str:
-        return str(place if path.parent.resolve() == Path.cwd() else Path(str(place)).resolve())
+        stays = "://" in str(place) or path.parent.resolve() == Path.cwd()
+        return str(place if stays else Path(str(place)).resolve())
 
     columns = {role: name for role, name in settings.columns if name} | log.columns
     closed, benchmark, drift = _closed_weekdays(log), settings.benchmark, settings.drift
@@ -43,9 +44,13 @@ def _config(settings: Settings, log: Log, path: Path) -> str:
         "# A commented-out line shows a default or an example. Paths start from this folder.",
         line("dataset", settings.dataset, "its label in Prometheus"),
         line("log", from_config(settings.log), "a file, a glob or a folder of daily files"),
+        *(given(key, "") for key in ("table", "query") if getattr(settings, key)),
         line("store", from_config(settings.store), "where the nights are kept"),
         "columns:",
         *(line(role, name, "", indent="  ") for role, name in columns.items()),
+        "events:",
+        *_event_types(settings),
+        given("where", "only the rows that meet this count", "quantity > 0"),
         given("timezone", "whose midnight ends a night"),
         given("time_format", "only for times that are not ISO or Unix", "%d/%m/%Y %H:%M"),
         given("window_days", "days of events that are scored together"),
@@ -78,6 +83,15 @@ def _config(settings: Settings, log: Log, path: Path) -> str:
         "  #     kwargs: {column: price, min_value: 0, mostly: 0.99}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _event_types(settings: Settings) -> list[str]:
+    if settings.events.given:
+        return [f"  {key}: {json.dumps(names)}" for key, names in settings.events if names]
+    return [
+        "  # positive: [purchase, like]          # values of the event type column; unset, every",
+        "  # negative: [return, unlike]          # row counts",
+    ]
 
 
 def _closed_weekdays(log: Log) -> list[str]:
