@@ -6,6 +6,7 @@ import time
 import uuid
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from pyarrow import fs
@@ -19,6 +20,10 @@ KEY, SECRET, REGION = "test-key-id", "test-secret-Zq81x", "us-east-1"
 class S3Server:
     port: int
     process: object
+    log: Path
+
+    def requests(self):
+        return self.log.read_text()
 
     @property
     def environment(self):
@@ -61,7 +66,7 @@ def running_s3(folder):
         while not _listens(port):
             assert time.monotonic() < deadline, (folder / "s3.log").read_text()
             time.sleep(0.1)
-        yield S3Server(port, process)
+        yield S3Server(port, process, folder / "s3.log")
 
 
 def _listens(port):

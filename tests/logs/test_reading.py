@@ -1,5 +1,8 @@
 import datetime as dt
 import gzip
+import json
+import re
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
@@ -19,6 +22,13 @@ CLEAN = (
 )
 EVENTS = {("007", "a", 4.5, NOON), ("7", "b", 3, NOON + 60), ("-9007199254740993", "a", 1, NOON)}
 BODY = CLEAN.split("\n", 1)[1]
+
+# Keys change their order and their type from line to line.
+JSON_LINES = (
+    f'{{"user": "007", "item": "a", "rating": 4.5, "time": {NOON}}}\n'
+    '{"time": "2011-06-15T12:01:00Z", "user": 7, "item": "b", "rating": "3", "tags": [1]}\n'
+    f'{{"user": -9007199254740993, "item": "a", "rating": 1, "time": {NOON}000}}\n'
+)
 
 
 def as_set(events):
@@ -60,6 +70,19 @@ SPELLINGS = {
     "an extra column with line ends": CLEAN.replace("\n", ',"two\nlines"\n').replace(
         '"two\nlines"', "note", 1
     ),
+    "spaces, with a header": CLEAN.replace(",", " "),
+    "double colons, with a header": CLEAN.replace(",", "::"),
+    "names from public datasets": "customer_id,asin,rate,TIMESTAMP\n" + BODY,
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "a title of two quoted lines": '"Ratings,\nJune"\n' + CLEAN,
+    "a separator at the end of each line": CLEAN.replace("\n", ",\n"),
+    "a pandas index": "," + "".join(f"{line}\n{n}," for n, line in enumerate(CLEAN.split()))[:-2],
+    "JSON Lines": JSON_LINES,
+    "JSON Lines from Windows": "\ufeff" + JSON_LINES.replace("\n", "\r\n\r\n"),
+    "JSON Lines with a float id": JSON_LINES.replace('"user": 7,', '"user": 7.0,'),
+    "JSON Lines with records": re.sub(r'"user": ([^,}]+)', r'"user": {"id": \1}', JSON_LINES),
+    "nanoseconds": with_times(f"{NOON}000000000", f"{NOON + 60}000000000"),
+    "fractional seconds": with_times(f"{NOON}.0", f"{NOON + 60}.000"),
     "milliseconds": with_times(f"{NOON}000", f"{NOON + 60}000"),
     "microseconds": with_times(f"{NOON}000000", f"{NOON + 60}000000"),
     "ISO": with_times("2011-06-15 12:00:00", "2011-06-15T12:01:00Z"),
@@ -95,6 +118,52 @@ def test_any_quoted_id_comes_back_as_it_was_written(tmp_path_factory, pairs):
     frame = pd.DataFrame(pairs, columns=["user", "item"]).assign(rating=5, time=NOON)
     events = read(tmp_path_factory.mktemp("log"), frame.to_csv(index=False))
     assert as_set(events) == {(*pair, 5, NOON) for pair in pairs}
+
+
+IDS = st.sampled_from(
+    ["7", "007", "0", "-7", "-0", "+7", "0x7", "7e0", "7.5", str(2**64), str(2**31)]
+)
+NOTES = st.text('a,"\n', max_size=6)
+ROWS = st.lists(
+    st.tuples(IDS, IDS, st.integers(1, 5), st.integers(NOON, NOON + 10**8), NOTES),
+    min_size=1,
+    max_size=30,
+)
+
+
+@given(ROWS, st.sampled_from([",", ";", "|", "json"]), st.integers(64, 200))
+def test_no_cut_between_blocks_changes_a_row(tmp_path_factory, rows, form, block_bytes):
+    """Each block is parsed on its own, and its ids are held as numbers if it has no others."""
+    frame = pd.DataFrame(rows, columns=["user", "item", "rating", "time", "note"])
+    if form == "json":
+        content = "".join(json.dumps(row) + "\n" for row in frame.to_dict("records"))
+    else:
+        content = frame.to_csv(sep=form, index=False)
+    with patch("recdq.logs.blocks.BLOCK_BYTES", block_bytes):
+        events = read(tmp_path_factory.mktemp("log"), content)
+    assert (as_set(events), len(events)) == ({row[:4] for row in rows}, len(rows))
+
+
+@given(st.sampled_from([CLEAN, BODY.replace(",", "::"), JSON_LINES]), st.data())
+def test_a_damaged_file_is_read_or_refused_in_words(tmp_path_factory, text, data):
+    content = bytearray(text.encode())
+    junk = st.binary(max_size=3) | st.sampled_from([b'"', b"\n", b"\r", b",", b"{", b"9" * 30])
+    for _ in range(data.draw(st.integers(1, 4))):
+        at = data.draw(st.integers(0, len(content)))
+        content[at : at + data.draw(st.integers(0, 20))] = data.draw(junk)
+    try:
+        events = read(tmp_path_factory.mktemp("log"), bytes(content))
+    except InputError as error:
+        assert "log.csv" in str(error) and "\n" not in str(error)
+    else:
+        assert len(events) <= len(content.splitlines())
+
+
+def test_long_text_ids_keep_their_rows_when_coded_in_turns(tmp_path):
+    rows = {(f"u{n % 17}", f"i{n % 23}", 4, NOON + n) for n in range(300)}
+    content = "".join(",".join(map(str, row)) + "\n" for row in sorted(rows))
+    with patch("recdq.logs.blocks.BLOCK_BYTES", 256), patch("recdq.logs.raw.TEXT_ROWS_HELD", 40):
+        assert as_set(read(tmp_path, content)) == rows
 
 
 def test_every_dropped_row_is_counted_once_by_its_reason(tmp_path):
@@ -140,6 +209,12 @@ def test_every_dropped_row_is_counted_once_by_its_reason(tmp_path):
         (CLEAN.encode("utf-16"), {}, "save it as UTF-8"),
         ("user,item\n1,café\n".encode("latin-1"), {}, "UTF-8"),
         (b"PAR1 cut short", {}, "cannot be read"),
+        (CLEAN + "8,b", {}, "cut short in the middle of a row"),
+        (CLEAN + 4 * BODY + f"8,b,3,{NOON // 10}", {}, "cut short in the middle of a row"),
+        (CLEAN + '8,"b,3,1\n' + BODY, {}, "quotation mark that is never closed"),
+        (JSON_LINES[:-9], {}, "cut short in the middle of a row"),
+        (json.dumps([{"user": 1, "item": 2}], indent=2), {}, "one object on one line"),
+        (json.dumps([{"user": 1, "item": 2}]), {}, "one object on one line"),
     ],
 )
 def test_what_is_unclear_is_refused_with_its_cause(tmp_path, content, options, says):
@@ -185,6 +260,9 @@ def test_monthly_files_are_not_mistaken_for_daily_ones(tmp_path):
     [
         ("amazon.tsv.gz", 195_791, 0, "user item time rating"),
         ("deskdrop.csv.gz", 72_312, 0, "personId contentId timestamp"),
+        ("ml-100k.inter", 100_000, 0, "user_id:token item_id:token timestamp:float rating:float"),
+        ("ml-100k-split.csv", 54_413, 0, "user item"),
+        ("ml-1m-untimed.csv.gz", 1_000_209, 0, "user item rating"),
         ("ml-1m-half.dat.gz", 487_650, 0, "user item time rating"),
         ("online-retail", 541_909, 135_080, "CustomerID StockCode InvoiceDate"),
     ],

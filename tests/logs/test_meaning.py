@@ -1,0 +1,148 @@
+"""Event types, the row filter, and what counts as a positive."""
+
+import datetime as dt
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recdq.errors import InputError
+from recdq.logs import read_events
+from recdq.logs.checks import run_checks
+from recdq.logs.files import to_day
+from recdq.logs.read import log_from_table, read_log, read_window
+from recdq.logs.rows import to_events
+from recdq.matrix.entries import merge_repeats
+from recdq.settings import Settings, load_settings
+
+CLICKS = """user,item,eventType,time
+ann,liked,LIKE,2024-01-01
+ann,seen,VIEW,2024-01-01
+ann,seen too,VIEW,2024-01-01
+ann,regretted,LIKE,2024-01-01
+ann,regretted,UNLIKE,2024-01-02
+ann,forgiven,UNLIKE,2024-01-01
+ann,forgiven,LIKE,2024-01-02
+ann,liked,VIEW,2024-01-02
+"""
+
+
+def positives(content, **options):
+    Path("log.csv").write_text(content)
+    events = read_events(settings := load_settings(log="log.csv", **options))
+    entries = merge_repeats(events).positives(settings.positive_threshold)
+    return set(events.item_ids.take(entries.item).to_pylist())
+
+
+@pytest.mark.parametrize(
+    ("options", "items"),
+    [
+        ({}, {"liked", "seen", "seen too", "regretted", "forgiven"}),
+        ({"positive_events": "like"}, {"liked", "regretted", "forgiven"}),
+        ({"ignored_events": "view,unlike"}, {"liked", "regretted", "forgiven"}),
+        ({"positive_events": "like", "negative_events": "unlike"}, {"liked", "forgiven"}),
+        ({"negative_events": "unlike"}, {"liked", "seen", "seen too", "forgiven"}),
+    ],
+)
+def test_the_latest_positive_or_negative_event_stands(options, items):
+    assert positives(CLICKS, **options) == items
+
+
+def test_ratings_counts_and_clicks():
+    assert positives("user,item,stars\n1,a,3\n1,b,3.5\n") == {"b"}
+    plays = "user,item,plays\n1,a,1\n1,b,250\n"
+    assert positives(plays) == {"a", "b"}
+    assert positives(plays, rating="plays", positive_above=1) == {"b"}
+    mixed = "user,item,action,rating\n1,a,view,\n1,b,rate,2\n1,c,rate,5\n1,d,buy,\n"
+    assert positives(mixed, ignored_events="view,buy") == {"c"}
+    assert positives(mixed, positive_events="buy") == {"d"}
+
+
+@pytest.mark.parametrize(
+    ("options", "says"),
+    [
+        ({"positive_events": "like", "ignored_events": "unlike"}, "not listed.*They are 'VIEW'"),
+        ({"positive_events": "buy"}, "left out, and their event types are '(LIKE|VIEW)'"),
+        ({"positive_events": "like", "event": "kind"}, "no column 'kind'.*--event"),
+        ({"where": "user = bob"}, "None of the 8 rows in log.csv meets `where`"),
+        ({"where": "price > 0"}, "no column 'price'"),
+    ],
+)
+def test_a_meaning_that_does_not_fit_the_log_is_refused(options, says):
+    with pytest.raises(InputError, match=says):
+        positives(CLICKS, **options)
+
+
+@pytest.mark.parametrize(
+    ("renamed", "options", "failed"),
+    [
+        (0, {}, []),
+        (50, {}, ["volume"]),
+        (48, {}, ["volume"]),
+        (20, {"ignored_events": "view"}, ["event_types"]),
+    ],
+)
+def test_a_renamed_event_type_does_not_pass_for_a_quiet_night(renamed, options, failed):
+    rows = ["user,item,event,time"]
+    for day in range(1, 11):
+        types = ["purchase"] * (day == 10) * renamed + ["buy"] * 50
+        rows += [f"{n},{day},{kind},2024-03-{day:02}" for n, kind in enumerate(types[:50])]
+        rows += [f",,view,2024-03-{day:02}"] * 500 + ["1,1,view,never", "1,1,view,2999-01-01"] * 50
+    Path("log.csv").write_text("\n".join(rows) + "\n")
+    settings = load_settings(log="log.csv", positive_events="buy", **options)
+    night = to_day(dt.date(2024, 3, 10))
+    assert read_log(settings).last_day() == night
+    checks = run_checks(read_window(settings, night), settings)
+    assert [check.name for check in checks if not check.passed] == failed
+
+
+CONDITIONS = [
+    "quantity > 0",
+    "quantity<=2.5",
+    "quantity = 2.50",
+    "quantity IN (-1, 10)",
+    "quantity <> 10",
+    "\"ship to\" = 'bosnia and herzegovina'",
+    "\"ship to\" not in ('eire', 'd''ivoire')",
+    "\"ship to\" like 'e%'",
+    "\"ship to\" NOT LIKE '%a'",
+    "big = 9007199254740993",
+]
+ORDERS = pd.DataFrame(
+    [
+        (quantity, place, big)
+        for quantity in (-1, 0, 2.5, 10)
+        for place in ("eire", "d'ivoire", "bosnia and herzegovina")
+        for big in (2**53, 2**53 + 1)
+    ],
+    columns=["quantity", "ship to", "big"],
+).assign(user=lambda rows: rows.index.astype(str), item="a")
+
+
+@given(st.lists(st.sampled_from(CONDITIONS), min_size=1, max_size=3), st.booleans())
+def test_a_filter_keeps_what_sql_keeps_with_or_without_types(conditions, as_text):
+    settings = Settings(dataset="orders", where=" and ".join(conditions))
+    log = log_from_table(ORDERS.astype(str) if as_text else ORDERS, settings, "orders")
+    expected = duckdb.from_df(ORDERS).filter(settings.where).df()["user"]
+    assert to_events(log.rows).user_ids.to_pylist() == sorted(expected)
+    assert log.intake().rows_dropped == len(ORDERS) - len(expected)
+
+
+def test_a_missing_value_meets_only_negative_conditions():
+    log = "user,item,quantity\n1,none,\n1,one,1\n1,two,2\n"
+    assert positives(log, where="quantity > 0") == {"one", "two"}
+    assert positives(log, where="quantity != 1") == {"none", "two"}
+    assert positives(log, where="quantity != ''") == {"one", "two"}
+
+
+def test_public_logs_agree_with_pandas(real_logs):
+    retail = pd.concat(map(pd.read_csv, (real_logs / "online-retail").glob("2011-03-*")))
+    sales = load_settings(log=f"{real_logs}/online-retail/2011-03-*", where="Quantity > 0")
+    assert len(read_events(sales)) == retail.query("Quantity > 0")["CustomerID"].count()
+
+    clicks = pd.read_csv(path := real_logs / "deskdrop.csv.gz")
+    keen = load_settings(log=path, positive_events="like,comment created")
+    assert len(read_events(keen)) == clicks["eventType"].isin(["LIKE", "COMMENT CREATED"]).sum()
