@@ -3,22 +3,20 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from itertools import count
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 from scipy import sparse
 
 from recdq.models.neighbours import unit_rows
-from recdq.models.network import NetworkModel, NetworkParams
+from recdq.models.network import Dropout, NetworkModel, NetworkParams, optimiser_for
 from recdq.models.sampling import user_batches
 from recdq.models.training import Adam
 
 if TYPE_CHECKING:
     from optuna import Trial
-
-Dropout = Annotated[float, Field(ge=0, lt=1)]
 
 
 class AutoencoderParams(NetworkParams):
@@ -44,7 +42,7 @@ class Autoencoder(NetworkModel[AutoencoderParamsT]):
         """How badly the network rebuilds `rows` from `inputs`. Epochs count from 1."""
 
     def epochs(self, train: sparse.csr_array, rng: np.random.Generator) -> Iterator[None]:
-        optimiser = self.optimiser(self.network, train.shape[0])
+        optimiser = optimiser_for(self.network, self.params, train.shape[0])
         for epoch in count(1):
             self.sweep(train, rng, optimiser, self.params.dropout, epoch)
             yield

@@ -6,6 +6,7 @@ from scipy import sparse
 from torch.nn import functional
 
 from recdq.models.kernels.layout import flat_cells
+from recdq.models.sampling import Examples
 
 
 def pairwise_loss(scores: torch.Tensor) -> torch.Tensor:
@@ -27,7 +28,13 @@ def multinomial_loss(logits: torch.Tensor, rows: sparse.csr_array) -> torch.Tens
     return -owned.sum() / len(logits)
 
 
-def squared_norms(table: torch.Tensor, rows: np.ndarray) -> torch.Tensor:
+def norm_penalty(users: torch.Tensor, items: torch.Tensor, batch: Examples) -> torch.Tensor:
+    """Half the squared norms of an example's user and items."""
+    norms = _squared_norms(users, batch.users) + _squared_norms(items, batch.items)
+    return norms / (2 * len(batch.users))
+
+
+def _squared_norms(table: torch.Tensor, rows: np.ndarray) -> torch.Tensor:
     """Σ ‖table[row]‖² over `rows`, repeats included, without gathering them."""
     counts = np.bincount(rows.ravel(), minlength=len(table)).astype(np.float32)
     return (table * table).sum(1) @ torch.as_tensor(counts, device=table.device)

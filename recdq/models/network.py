@@ -1,13 +1,14 @@
 """Models that are a PyTorch module trained by gradient descent."""
 
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 from scipy import sparse
 from torch import nn
 
@@ -15,6 +16,8 @@ from recdq.models.base import Model, Validate
 from recdq.models.kernels.gradients import sparse_product
 from recdq.models.kernels.products import SparseMatrix
 from recdq.models.training import Adam, TrainingParams, seeded, train_until_best
+
+Dropout = Annotated[float, Field(ge=0, lt=1)]
 
 
 class NetworkParams(TrainingParams):
@@ -24,6 +27,21 @@ class NetworkParams(TrainingParams):
 
 
 NetworkParamsT = TypeVar("NetworkParamsT", bound=NetworkParams)
+
+
+def optimiser_for(module: nn.Module, params: NetworkParams, examples: int) -> Adam:
+    """For a network or a part of one, where an epoch has that many examples.
+
+    Dense layers have a rate of their own where the parameters have a `layer_rate`: steps large
+    enough for the vectors of users and items throw off weights that all of them share.
+    """
+    layer_rate = getattr(params, "layer_rate", params.learning_rate)
+    weights_by_rate: dict[float, list[torch.Tensor]] = defaultdict(list)
+    for part in module.modules():
+        rate = layer_rate if isinstance(part, nn.Linear) else params.learning_rate
+        for weight in part.parameters(recurse=False):
+            weights_by_rate[rate].append(weight)
+    return Adam(weights_by_rate, params.weight_decay / -(-examples // params.batch_size))
 
 
 class NetworkModel(Model[NetworkParamsT]):
@@ -51,11 +69,6 @@ class NetworkModel(Model[NetworkParamsT]):
 
             train_until_best(self, run_epoch, validate)
 
-    def optimiser(self, part: nn.Module, examples: int) -> Adam:
-        """For the network or a part of it, where an epoch has that many examples."""
-        steps = -(-examples // self.params.batch_size)
-        return Adam(part.parameters(), self.params.learning_rate, self.params.weight_decay / steps)
-
     def state(self) -> dict[str, torch.Tensor]:
         return {"shape": torch.tensor(self._shape), **self.network.state_dict()}
 
@@ -78,14 +91,43 @@ class SparseLinear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
 
     def forward(self, rows: sparse.csr_array) -> torch.Tensor:
-        return sparse_product(SparseMatrix(rows, str(self.bias.device)), self.weight) + self.bias
+        return rows_times(rows, self.weight) + self.bias
 
 
-def linear(inputs: int, outputs: int) -> nn.Linear:
+class Drop(nn.Module):
+    """Dropout that draws from the CPU's generator, so that every device draws the same."""
+
+    def __init__(self, share: float) -> None:
+        super().__init__()
+        self.share = share
+
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        if not self.training or not self.share:
+            return values
+        kept = torch.rand(values.shape).ge_(self.share).div_(1 - self.share)
+        return values * kept.to(values.device)
+
+
+def rows_times(rows: sparse.csr_array, weights: torch.Tensor) -> torch.Tensor:
+    return sparse_product(SparseMatrix(rows, str(weights.device)), weights)
+
+
+def unit_length(vectors: torch.Tensor) -> torch.Tensor:
+    """Along the last dimension. Its gradient is cheaper than that of PyTorch's `normalize`."""
+    return vectors * ((vectors * vectors).sum(-1, keepdim=True) + 1e-12).rsqrt()
+
+
+def table(rows: int, width: int, scale: float) -> nn.Parameter:
+    """A learnt vector for each row, drawn from a normal."""
+    return nn.Parameter(scale * torch.randn(rows, width))
+
+
+def linear(inputs: int, outputs: int, bias: bool = True) -> nn.Linear:
     """Glorot's initial weights and no initial bias."""
-    layer = nn.Linear(inputs, outputs)
+    layer = nn.Linear(inputs, outputs, bias)
     nn.init.xavier_normal_(layer.weight)
-    nn.init.zeros_(layer.bias)
+    if bias:
+        nn.init.zeros_(layer.bias)
     return layer
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
+import torch
 from scipy import sparse
 
 from recdq.models.kernels.layout import csr_arrays
@@ -41,6 +42,11 @@ def user_batches(
     users = train.shape[0]
     for batch in np.array_split(rng.permutation(users), -(-users // batch_size)):
         yield train[batch]
+
+
+def some_rows(rows: int, most: int) -> np.ndarray:
+    """Distinct row numbers, from PyTorch's generator on the CPU."""
+    return torch.randperm(rows)[:most].numpy()
 
 
 @numba.njit(inline="always")

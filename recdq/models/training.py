@@ -1,8 +1,9 @@
 """The one training loop, and the optimiser that models step with."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 import torch
@@ -74,32 +75,35 @@ class Adam:
     """
 
     def __init__(
-        self, weights: Iterable[torch.Tensor], learning_rate: float, weight_decay: float = 0.0
+        self, weights_by_rate: dict[float, list[torch.Tensor]], weight_decay: float = 0.0
     ) -> None:
-        self._weights = list(weights)
+        self._weights = [weight for group in weights_by_rate.values() for weight in group]
         self._means = [torch.zeros_like(weight) for weight in self._weights]
         self._squares = [torch.zeros_like(weight) for weight in self._weights]
         self._steps = [weight.new_zeros(()) for weight in self._weights]
-        self._learning_rate, self._weight_decay = learning_rate, weight_decay
+        ends = pairwise(accumulate(map(len, weights_by_rate.values()), initial=0))
+        self._groups = dict(zip(weights_by_rate, starmap(slice, ends), strict=True))
+        self._weight_decay = weight_decay
 
     def descend(self, loss: torch.Tensor) -> None:
         """One step down the loss, in this optimiser's weights only."""
         gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
-        with torch.no_grad():
-            adam(
-                self._weights,
-                [gradient.contiguous() for gradient in gradients],
-                self._means,
-                self._squares,
-                [],
-                self._steps,
-                fused=True,
-                decoupled_weight_decay=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=self._learning_rate,
-                weight_decay=self._weight_decay,
-                eps=1e-8,
-                maximize=False,
-            )
+        for rate, group in self._groups.items():
+            with torch.no_grad():
+                adam(
+                    self._weights[group],
+                    [gradient.contiguous() for gradient in gradients[group]],
+                    self._means[group],
+                    self._squares[group],
+                    [],
+                    self._steps[group],
+                    fused=True,
+                    decoupled_weight_decay=True,
+                    amsgrad=False,
+                    beta1=0.9,
+                    beta2=0.999,
+                    lr=rate,
+                    weight_decay=self._weight_decay,
+                    eps=1e-8,
+                    maximize=False,
+                )

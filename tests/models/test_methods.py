@@ -4,28 +4,32 @@ import numpy as np
 import pytest
 import torch
 from scipy import sparse, special, stats
+from scipy.spatial import distance
 
-from recdq.models.graph import Graph
 from recdq.models.kernels import layout
 from recdq.models.losses import pointwise_loss
 from recdq.models.neighbours import unit_rows
-from recdq.models.sampling import entry_batches
 from recdq.models.training import seeded
+from tests.models.equations import (
+    BATCH,
+    TRAIN,
+    UNIT,
+    X,
+    all_scores,
+    arrays_of,
+    assert_close,
+    bpr,
+    built,
+    cross_entropy,
+    in_batch,
+    layer,
+    misfit,
+    shaken,
+    training_loss,
+    uniform_draws,
+    unit,
+)
 from tests.models.samples import binary, fitted, random_matrix, scores_of
-
-TRAIN = random_matrix(30, 24, density=0.3)
-X = TRAIN.toarray().astype(float)
-UNIT = X / np.linalg.norm(X, axis=1, keepdims=True)
-(BATCH,) = entry_batches(TRAIN, 1000, 1, np.random.default_rng(0))
-
-
-def assert_close(actual, expected, tolerance=1e-4):
-    actual = actual.detach() if torch.is_tensor(actual) else actual
-    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
-
-
-def arrays_of(model):
-    return {name: tensor.double().numpy() for name, tensor in model.state().items()}
 
 
 def test_mostpop_counts_users():
@@ -89,33 +93,6 @@ def test_the_number_of_cores_changes_nothing(name, monkeypatch):
     np.testing.assert_array_equal(scores_of(fitted(name, train), train[:20]), threaded)
 
 
-def test_lightgcn_averages_its_layers_under_the_bpr_loss():
-    adjacency = np.block([[np.zeros((30, 30)), X], [X.T, np.zeros((24, 24))]])
-    adjacency /= np.sqrt(np.outer(adjacency.sum(0), adjacency.sum(0)))
-    start = np.random.default_rng(0).normal(size=(54, 8))
-    user, (liked, other) = BATCH.users, 30 + BATCH.items.T
-
-    def loss_at(nodes):
-        final = (nodes + adjacency @ nodes + adjacency @ adjacency @ nodes) / 3
-        margins = np.sum(final[user] * (final[liked] - final[other]), axis=1)
-        norms = np.square(nodes[[user, liked, other]]).sum(axis=(0, 2))
-        return np.mean(np.log1p(np.exp(-margins)) + 0.01 / 2 * norms)
-
-    nodes = torch.tensor(start, dtype=torch.float32, requires_grad=True)
-    model = fitted("lightgcn", TRAIN, layers=2, regularisation=0.01)
-    loss = model.loss(Graph(TRAIN, "cpu"), nodes, BATCH)
-    assert_close(loss, loss_at(start))
-    loss.backward()
-    nudge = 1e-6 * np.random.default_rng(1).normal(size=start.shape)
-    slope = (loss_at(start + nudge) - loss_at(start - nudge)) / 2
-    assert np.sum(nodes.grad.numpy() * nudge) == pytest.approx(slope, rel=1e-3)
-
-
-def layer(weights, name, inputs):
-    matrix = weights[f"{name}.weight"]
-    return inputs @ (matrix if inputs is UNIT else matrix.T) + weights[f"{name}.bias"]
-
-
 def test_neumf_adds_a_perceptron_to_a_weighted_product():
     model = fitted("neumf", TRAIN, layers=(8, 4), epochs=30)
     w = arrays_of(model)
@@ -128,13 +105,9 @@ def test_neumf_adds_a_perceptron_to_a_weighted_product():
     assert_close(pointwise_loss(model.network(BATCH)), -np.log([liked, 1 - other]).mean())
 
 
-def misfit(logits):
-    return -np.sum(X * special.log_softmax(logits, axis=1), axis=1)
-
-
-def loss_and_noise(model, epoch):
+def loss_and_noise(model, epoch, *codes):
     with seeded(0, "cpu"):
-        noise = torch.randn(30, model.params.latent).numpy()
+        noise = torch.randn(30, *codes, model.params.latent).numpy()
     with seeded(0, "cpu"):
         return model.loss(unit_rows(TRAIN), TRAIN, epoch), noise
 
@@ -194,3 +167,143 @@ def test_recvae_is_drawn_towards_its_previous_posterior():
     divergence = (posterior.logpdf(code) - np.log(prior)).sum(1)
     assert_close(loss, np.mean(misfit(layer(w, "decoder", code)) + 0.05 * X.sum(1) * divergence))
     assert_close(scores_of(model, TRAIN), layer(w, "decoder", posterior.mean()))
+
+
+def test_fism_leaves_an_item_out_of_its_own_score():
+    model = fitted("fism", TRAIN, alpha=0.7, regularisation=0.2, epochs=10)
+    w = arrays_of(model)
+    p, q, bias = w["sources"], w["targets"], w["biases"][:, 0]
+
+    def score(row, item, left_out):
+        others = np.where(np.arange(24) == left_out, 0, row)
+        return bias[item] + max(others.sum(), 1) ** -0.7 * others @ p @ q[item]
+
+    history = X * np.random.default_rng(0).random(X.shape)
+    expected = [[score(row, item, item) for item in range(24)] for row in history]
+    assert_close(scores_of(model, sparse.csr_array(history)), expected)
+    losses = [
+        (1 - score(X[u], i, i) + score(X[u], j, i)) ** 2 / 2
+        + 0.1 * np.sum(np.r_[p[i], q[i], q[j]] ** 2)
+        for u, (i, j) in zip(*BATCH, strict=True)
+    ]
+    assert_close(model.objective(TRAIN)(BATCH), np.mean(losses))
+
+
+def test_dmf_takes_the_cosine_of_a_row_and_a_column_as_a_chance():
+    model = fitted("dmf", TRAIN, epochs=10)
+    w = arrays_of(model)
+    users, items = (
+        np.maximum(layer(w, f"{tower}.second", unit(rows) @ w[f"{tower}.first"]), 0)
+        for tower, rows in [("user_tower", X), ("item_tower", X.T)]
+    )
+    cosines = 1 - distance.cdist(users, items, "cosine")
+    assert_close(scores_of(model, TRAIN), cosines)
+    liked, other = in_batch(cosines)
+    assert_close(model.objective(TRAIN)(BATCH), -np.log([liked, 1 - other]).mean())
+
+
+def test_enmf_has_the_squared_error_of_every_cell():
+    model, network, w = built("enmf", negative_weight=0.3, dropout=0)
+    scores = np.einsum("ud,d,id->ui", w["users"], w["factor_weights"], w["items"])
+    assert_close(all_scores(network), scores)
+    every_cell = np.sum(np.where(X, 1, 0.3) * (X - scores) ** 2)
+    entries = BATCH._replace(items=BATCH.items[:, :1])
+    assert_close(model.loss(network, entries), every_cell / X.sum())
+
+
+def test_cdae_rebuilds_a_corrupted_row_with_the_users_own_node():
+    model, network, w = built("cdae", dropout=0.25)
+
+    def logits(rows):
+        hidden = np.tanh(rows @ w["encoder.weight"] + w["user_nodes"] + w["encoder.bias"])
+        return hidden @ w["decoder"][:, :-1].T + w["decoder"][:, -1]
+
+    assert_close(all_scores(network), logits(UNIT))
+    corrupted = UNIT.copy()
+    corrupted[X > 0] *= (uniform_draws(TRAIN.nnz)[0] >= 0.25) / 0.75
+    assert_close(training_loss(model, network), cross_entropy(logits(corrupted)))
+
+
+def test_simplex_mixes_in_the_users_items_and_ignores_easy_negatives():
+    settings = {"own_share": 0.3, "margin": 0.1, "negative_weight": 7, "negatives": 1, "dropout": 0}
+    model, network, w = built("simplex", **settings)
+    pooled = np.array([w["items"][row > 0].mean(0) for row in X])
+    cosines = 1 - distance.cdist(
+        0.3 * w["users"] + 0.7 * pooled @ w["mapping"], w["items"], "cosine"
+    )
+    assert_close(all_scores(network), cosines)
+    liked, other = in_batch(cosines)
+    assert 0.1 < np.mean(other > 0.1) < 0.9
+    assert_close(training_loss(model, network), np.mean(1 - liked + 7 * np.maximum(other - 0.1, 0)))
+
+
+def test_nncf_convolves_and_pools_each_neighbourhood():
+    model = fitted("nncf", TRAIN, factors=4, channels=3, neighbours=7, layers=(5, 2))
+    w = shaken(model.network)
+
+    def neighbourhoods(side, rows):
+        for row, neighbours in zip(rows, w[f"{side}.neighbours"].astype(int), strict=True):
+            assert row[neighbours].all() and len(set(neighbours)) == min(7, row.sum())
+            vectors = w[f"{side}.neighbour_vectors"][neighbours]
+            maps = [layer(w, f"{side}.kernels", vectors[at : at + 3].ravel()) for at in range(5)]
+            yield layer(w, f"{side}.first_layer", np.maximum(maps, 0).max(0))
+
+    hidden = layer(w, "first_layer", w["users.factors"][:, None] * w["items.factors"])
+    hidden += np.array([*neighbourhoods("users", X)])[:, None] + [*neighbourhoods("items", X.T)]
+    for name in ("perceptron.1", "perceptron.3"):
+        hidden = layer(w, name, np.maximum(hidden, 0))
+    assert hidden.std(0).min() > 0.01
+    assert_close(scores_of(model, TRAIN), hidden[:, :, 0])
+    assert_close(pointwise_loss(model.network(BATCH)), cross_entropy(hidden[:, :, 0]))
+
+
+@pytest.mark.parametrize("numbers_at_once", [500, 500_000])
+def test_convncf_convolves_the_outer_product(numbers_at_once, monkeypatch):
+    monkeypatch.setattr("recdq.models.entries.NUMBERS_AT_ONCE_ON_A_CPU", numbers_at_once)
+    model = fitted("convncf", TRAIN, factors=8, channels=5)
+    loss = model.objective(TRAIN)
+    w = shaken(model.network)
+    maps = np.einsum("ua,ib->uiab", w["users"], w["items"])[..., None]
+    for depth in range(3):
+        kernels = w[f"layers.{depth}.weight"].reshape(5, 2, 2, -1)
+        taps = [maps[:, :, s::2, t::2] @ kernels[:, s, t].T for s in (0, 1) for t in (0, 1)]
+        maps = np.maximum(sum(taps) + w[f"layers.{depth}.bias"], 0)
+    scores = layer(w, "output", maps[:, :, 0, 0])[:, :, 0]
+    assert scores.std() > 0.01
+    assert_close(scores_of(model, TRAIN), scores)
+    assert_close(loss(BATCH), bpr(scores))
+
+
+def test_convncf_starts_from_bprs_vectors():
+    model = fitted("convncf", TRAIN, factors=8, pretraining_epochs=30, learning_rate=1e-9)
+    for side, vectors in arrays_of(fitted("bpr", TRAIN, factors=8, epochs=30)).items():
+        assert_close(arrays_of(model)[side], vectors)
+
+
+def test_macridvae_has_a_code_for_each_concept():
+    model = fitted("macridvae", TRAIN, concepts=3, latent=5, hidden=4, temperature=0.4, beta=0.6)
+    w = shaken(model.network)
+    items = unit(w["items"])
+    concepts = special.softmax(items @ unit(w["prototypes"]).T / 0.4, axis=1).T
+    hidden = np.tanh([unit(X * concept) @ w["contexts"] for concept in concepts])
+    mean, log_ratio = np.split(layer(w, "posterior", hidden), 2, axis=2)
+    mean, spread = unit(mean), 0.075 * np.exp(log_ratio / 2)
+
+    def logits(codes):
+        return special.logsumexp(unit(codes) @ items.T / 0.4, axis=0, b=concepts[:, None])
+
+    assert_close(scores_of(model, TRAIN), logits(mean))
+    loss, noise = loss_and_noise(model, 1, 3)
+    divergence = (np.log(0.075 / spread) + spread**2 / (2 * 0.075**2) - 0.5).sum(axis=(0, 2))
+    assert_close(
+        loss, np.mean(misfit(logits(mean + spread * noise.swapaxes(0, 1))) + 0.6 * divergence)
+    )
+
+
+def test_nceplrec_regresses_on_embeddings_that_discount_popularity():
+    _, values, right = np.linalg.svd(X * (np.log(X.sum()) - 1.2 * np.log(X.sum(0))))
+    embeddings = right[:9].T * np.sqrt(values[:9])
+    stacked = np.r_[X @ embeddings, np.sqrt(40) * np.eye(9)]
+    weights = np.linalg.lstsq(stacked, np.r_[X, np.zeros((9, 24))])[0]
+    model = fitted("nceplrec", TRAIN, rank=9, beta=1.2, regularisation=40)
+    assert_close(scores_of(model, TRAIN), X @ embeddings @ weights, 1e-3)

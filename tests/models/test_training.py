@@ -44,7 +44,7 @@ def test_validation_that_tells_nothing_keeps_the_last_epoch(accuracy):
 
 def test_adam_follows_its_equations():
     weight = torch.tensor([1.0, -2.0], requires_grad=True)
-    optimiser = Adam([weight], learning_rate=0.1, weight_decay=0.5)
+    optimiser = Adam({0.1: [weight]}, weight_decay=0.5)
     expected, mean, square = np.array([1.0, -2.0]), 0, 0
     for t in range(1, 6):
         optimiser.descend((weight**3).sum())

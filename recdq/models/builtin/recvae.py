@@ -11,10 +11,10 @@ from scipy import sparse
 from torch import nn
 from torch.nn import functional
 
-from recdq.models.autoencoder import Autoencoder, AutoencoderParams, Dropout, sample_gaussian
+from recdq.models.autoencoder import Autoencoder, AutoencoderParams, sample_gaussian
 from recdq.models.losses import multinomial_loss
 from recdq.models.neighbours import unit_rows
-from recdq.models.network import SparseLinear, linear
+from recdq.models.network import Dropout, SparseLinear, linear, optimiser_for
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -82,7 +82,9 @@ class RecVAE(Autoencoder[RecVAEParams]):
 
     def epochs(self, train: sparse.csr_array, rng: np.random.Generator) -> Iterator[None]:
         encoder, decoder = self.network.encoder, self.network.decoder
-        for_encoder, for_decoder = (self.optimiser(p, train.shape[0]) for p in (encoder, decoder))
+        for_encoder, for_decoder = (
+            optimiser_for(part, self.params, train.shape[0]) for part in (encoder, decoder)
+        )
         self.previous_encoder = copy.deepcopy(encoder).requires_grad_(False)
         for epoch in count(1):
             for _ in range(self.params.encoder_passes):

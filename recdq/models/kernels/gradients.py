@@ -1,10 +1,12 @@
 """Sparse operations that autograd can pass through, with a fixed order of summation on the CPU."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
 import torch
+from scipy import sparse
 
 from recdq.measures.intrinsics import add_scaled, load_row, store_row
 from recdq.models.kernels.layout import (
@@ -24,6 +26,12 @@ def sparse_product(
 ) -> torch.Tensor:
     """matrix @ dense. Give `transposed` where the matrix is used more than once."""
     return _SparseProduct.apply(matrix, dense, transposed)
+
+
+def fixed_product(matrix: sparse.csr_array, device: str) -> Callable[[torch.Tensor], torch.Tensor]:
+    """dense → matrix @ dense, for a matrix that every step uses."""
+    forward, backward = (SparseMatrix(side, device) for side in (matrix, matrix.T.tocsr()))
+    return lambda dense: sparse_product(forward, dense, backward)
 
 
 def paired_dots(
