@@ -1,4 +1,7 @@
-"""Time recdq's models beside their peers, and print Markdown tables. Needs a quiet machine."""
+"""Time recdq's models beside their peers, and print Markdown tables.
+
+All tables but `recbole`, which counts CPU seconds on one core, need a quiet machine.
+"""
 
 import argparse
 import os
@@ -7,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.models.environments import run_job
+from benchmarks.models.environments import run_job, run_job_once
 from benchmarks.models.floors import FLOORS
 from benchmarks.models.logs import GENERATED, LOGS, load_split
 from benchmarks.models.tables import TABLES, Row, Table
@@ -21,6 +24,7 @@ def main() -> None:
     parser.add_argument("--logs", nargs="+", choices=LOGS, help="by default, each table's own")
     parser.add_argument("--repeats", type=int, default=1, help="`peers` keeps the least time")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="recdq's device")
+    parser.add_argument("--cap", type=int, default=60, help="RecBole's CPU seconds for a model")
     options = parser.parse_args()
     if options.logs != [GENERATED] and not os.environ.get("RECDQ_TEST_DATA"):
         parser.error(f"set RECDQ_TEST_DATA to the folder of real logs, or give --logs {GENERATED}")
@@ -43,7 +47,9 @@ def measure(
         load_split(log, Path(os.environ.get("RECDQ_TEST_DATA", ""))).save(Path(folder))
 
         def run(contender: str, task: str, model: str, params: dict[str, Any]) -> dict[str, Any]:
-            job = {"task": task, "model": model, "params": params}
+            job = {"task": task, "model": model, "params": params, "one_core": table.one_core}
+            if contender == "recbole":
+                return run_job_once(contender, Path(folder), job | {"log": log, "cap": options.cap})
             job |= {"repeats": options.repeats, "device": options.device}
             return run_job(contender, Path(folder), job)
 

@@ -1,5 +1,6 @@
 """Runs a contender's script in an environment of its own, which it installs on first use."""
 
+import hashlib
 import json
 import os
 import subprocess
@@ -21,6 +22,7 @@ INSTALLS = {
     "lenskit": [f"lenskit==2025.8.1 {TORCH}"],
     "recbole": [f"{TORCH} {RECBOLE_NEEDS}", "--no-deps recbole==1.2.1"],
 }
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def run_job(contender: str, folder: Path, job: dict[str, Any]) -> dict[str, Any]:
@@ -28,11 +30,22 @@ def run_job(contender: str, folder: Path, job: dict[str, Any]) -> dict[str, Any]
     print(f"{contender}: {job['model']} {job['params']}", file=sys.stderr)
     script = f"benchmarks.models.contenders.with_{contender}"
     command = [python_of(contender), "-m", script, str(folder), json.dumps(job)]
-    variables = os.environ | {"PYTHONPATH": str(ROOT)}
+    variables = os.environ | {"PYTHONPATH": str(ROOT)} | (ONE_THREAD if job["one_core"] else {})
     done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(f"{contender} failed with code {done.returncode}:\n{done.stderr}")
     return json.loads((folder / "result.json").read_text())
+
+
+def run_job_once(contender: str, folder: Path, job: dict[str, Any]) -> dict[str, Any]:
+    """The result is kept in the peer's environment, and serves the same job on the same log."""
+    digest = hashlib.sha256(json.dumps([INSTALLS[contender], job]).encode()).hexdigest()[:12]
+    kept = ROOT / ".peers" / contender / "results" / f"{job['model']}-{digest}.json"
+    if not kept.exists():
+        result = run_job(contender, folder, job)
+        kept.parent.mkdir(exist_ok=True)
+        kept.write_text(json.dumps(result))
+    return json.loads(kept.read_text())
 
 
 def python_of(contender: str) -> str:

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
-from benchmarks.models.floors import FLOORS
+from benchmarks.models.floors import FLOORS, REFERENCES
 from recdq.models.registry import model_class
 
 Row = dict[str, str]
@@ -22,13 +23,8 @@ PEERS = {
 EFFORT = {"wmf": ("epochs", 15), "bpr": ("epochs", 100), "itemknn": ("neighbours", 20)}
 EFFORT_LADDER = (1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 50, 70, 100)
 EQUAL_QUALITY = 0.99
-RECBOLE_NAMES = {
-    "lightgcn": "LightGCN",
-    "neumf": "NeuMF",
-    "multidae": "MultiDAE",
-    "multivae": "MultiVAE",
-    "recvae": "RecVAE",
-}
+RACE_COLUMNS = ("RecBole's validation", "RecBole (s)", "Of it, validating", "recdq (s)", "Ratio")
+WITH_EPOCHS = ("lightgcn", "neumf", "multidae", "multivae", "recvae")
 
 
 def accuracy(run: Run, log: str, model: str) -> Iterator[Row]:
@@ -68,28 +64,54 @@ def _soonest(run: Run, who: str, model: str, params: dict[str, Any], target: flo
     return result | {"effort": f"{effort} (not reached)"}
 
 
-def time_to_best(run: Run, log: str, model: str) -> Iterator[Row]:
-    their_curve = run("recbole", "curve", RECBOLE_NAMES[model], {})["curve"]
-    theirs = max(their_curve, key=lambda look: look["validation"])
-    ours = run("recdq", "curve", model, {})
-    reached = [look for look in ours["curve"] if look["validation"] >= theirs["validation"]]
-    yield {
-        "RecBole's best": f"{theirs['validation']:.4f}",
-        "recdq's best": f"{ours['validation']:.4f}",
-        "RecBole validating (s)": f"{theirs['validating']:.2f}",
-        **_times(theirs, reached[0] if reached else None),
+def beside_recbole(run: Run, log: str, model: str) -> Iterator[Row]:
+    ours, reference = run("recdq", "curve", model, {}), REFERENCES[model]
+    row = {
+        "Test": f"{ours['test']:.4f}",
+        "Reference": f"{reference.test:.4f}" if reference.test and log == "ml-100k" else "–",
+        "Floor": f"{FLOORS[model]:.3f}" if log == "ml-100k" else "–",
+        "Validation": f"{ours['validation']:.4f}",
+        "Whole fit (s)": f"{ours['seconds']:.2f}",
     }
+    if reference.recbole:
+        theirs = run("recbole", "curve", reference.recbole, reference.settings)
+        yield row | race(ours["curve"], theirs)
+    else:
+        yield row | dict.fromkeys(RACE_COLUMNS, "–")
+
+
+def race(ours: list[Result], theirs: Result) -> Row:
+    """How soon each side reaches RecBole's best validation score.
+
+    Where RecBole was stopped at its cap, its best may be yet to come. recdq is then timed to its
+    own best, so that the ratio is a lower bound for any score that both sides reach.
+    """
+    own_best = max(ours, key=itemgetter("validation"))
+    unseen = {"validation": 0, "seconds": theirs["seconds"]}
+    best = max(theirs["curve"], key=itemgetter("validation"), default=unseen)
+    reached = next((look for look in ours if look["validation"] >= best["validation"]), None)
+    if reached and theirs["capped"]:
+        reached = own_best
+    bound = "≥ " if theirs["capped"] else ""
+    cells = (
+        f"{bound}{best['validation']:.4f}" if theirs["curve"] else "none yet",
+        f"{bound}{best['seconds']:.1f}",
+        f"{best['validating'] / best['seconds']:.0%}" if theirs["curve"] else "–",
+        f"{reached['seconds']:.2f}" if reached else "not reached",
+        f"{bound}{best['seconds'] / reached['seconds']:.1f}×" if reached else "–",
+    )
+    return dict(zip(RACE_COLUMNS, cells, strict=True))
 
 
 def epoch_time(run: Run, log: str, model: str) -> Iterator[Row]:
     yield {"One epoch (s)": f"{run('recdq', 'epoch', model, {})['seconds']:.3f}"}
 
 
-def _times(theirs: Result, ours: Result | None) -> Row:
+def _times(theirs: Result, ours: Result) -> Row:
     return {
         "Peer (s)": f"{theirs['seconds']:.2f}",
-        "recdq (s)": f"{ours['seconds']:.2f}" if ours else "not reached",
-        "Ratio": f"{theirs['seconds'] / ours['seconds']:.1f}×" if ours else "",
+        "recdq (s)": f"{ours['seconds']:.2f}",
+        "Ratio": f"{theirs['seconds'] / ours['seconds']:.1f}×",
     }
 
 
@@ -99,6 +121,8 @@ class Table:
     rows: Callable[[Run, str, str], Iterator[Row]]
     models: tuple[str, ...]
     logs: tuple[str, ...]
+    # Whether both sides run on one core, and are timed in CPU seconds.
+    one_core: bool = False
 
 
 LARGER_LOGS = ("ml-1m-half", "generated-5m")
@@ -112,10 +136,11 @@ TABLES = {
         LARGER_LOGS,
     ),
     "recbole": Table(
-        "Time to RecBole's best validation NDCG@10, validation included on both sides",
-        time_to_best,
-        tuple(RECBOLE_NAMES),
+        "NDCG@10, and CPU seconds on one core to RecBole's best validation score",
+        beside_recbole,
+        tuple(REFERENCES),
         ("ml-100k",),
+        one_core=True,
     ),
-    "epochs": Table("One training epoch", epoch_time, tuple(RECBOLE_NAMES), LARGER_LOGS),
+    "epochs": Table("One training epoch", epoch_time, WITH_EPOCHS, LARGER_LOGS),
 }

@@ -1,6 +1,8 @@
 """What every contender's script does: read a job, run it, and write the result beside the split."""
 
 import json
+import os
+import random
 import sys
 import time
 from collections.abc import Callable
@@ -22,6 +24,8 @@ Prepare = Callable[[sparse.csr_array, Job], Callable[[], Callable[[], np.ndarray
 
 def answer(run: Callable[[Split, Job], dict[str, Any]]) -> None:
     folder, job = Path(sys.argv[1]), json.loads(sys.argv[2])
+    if job["one_core"]:
+        os.sched_setaffinity(0, [random.choice(sorted(os.sched_getaffinity(0)))])
     (folder / "result.json").write_text(json.dumps(run(Split.load(folder), job)))
 
 

@@ -41,16 +41,19 @@ def learning_curve(split: Split, job: Job) -> dict[str, Any]:
     train, curve = split.train, []
     brief = {"epochs": 1} if hasattr(new_model(job).params, "epochs") else {}
     prepare(protocol.warm_up_sample(train), job | {"params": brief})()
-    model, start = new_model(job), time.perf_counter()
+    clock = time.process_time if job.get("one_core") else time.perf_counter
+    model, start = new_model(job), clock()
 
     def validate(model: Model) -> float:
         accuracy = ndcg(lists(model, train, train), split.validation)
-        curve.append({"seconds": time.perf_counter() - start, "validation": accuracy})
+        curve.append({"seconds": clock() - start, "validation": accuracy})
         return accuracy
 
     model.fit(train, validate)
+    if not curve:  # a model with a closed form never asks
+        validate(model)
     return {
-        "seconds": time.perf_counter() - start,
+        "seconds": clock() - start,
         "curve": curve,
         "validation": ndcg(lists(model, train, train), split.validation),
         "test": ndcg(lists(model, train, train + split.validation), split.test),
