@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from recdq.settings.section import CommaList, Section
 
@@ -10,6 +10,12 @@ Fraction = Annotated[float, Field(gt=0, le=1)]
 Beta = Annotated[float, Field(ge=0.1, le=1)]  # it must hold the first decile, which judges it
 HalfLife = Annotated[float, Field(ge=0.1)]
 NOT_EMPTY = Field(min_length=1)
+# What `all` stands for: the built-in models.
+ALL_MODELS = (
+    *("mostpop", "userknn", "itemknn", "wmf", "ease", "nceplrec", "bpr", "fism", "dmf", "enmf"),
+    *("neumf", "nncf", "convncf", "simplex", "gcmc", "spectralcf", "ngcf", "dgcf", "lightgcn"),
+    *("sgl", "cdae", "multidae", "multivae", "macridvae", "recvae"),
+)
 
 
 class TuningSettings(Section):
@@ -32,3 +38,9 @@ class BenchmarkSettings(Section):
     margin: Annotated[float, Field(gt=0, le=50)] = 5.0
     keep_models: Annotated[int, Field(ge=0)] = 2  # nights; EASE alone is items² floats
     tuning: TuningSettings = TuningSettings()
+
+    @field_validator("models")
+    @classmethod
+    def _spell_out_all(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        groups = (ALL_MODELS if name == "all" else (name,) for name in names)
+        return tuple(dict.fromkeys(name for group in groups for name in group))
