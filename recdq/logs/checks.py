@@ -69,6 +69,9 @@ def run_checks(log: Log, settings: Settings, closed: bool = False) -> list[Check
         if role in log.columns:
             commonest = max(faults, key=lambda fault: has_fault(rows, fault).sum())
             expect_usable(name, has_fault(rows, *faults), commonest, len(rows))
+    for name, fault in (("exact_ids", "rounded_id"), ("filter", "not_a_number")):
+        if (unusable := has_fault(rows, fault)).any():
+            expect_usable(name, unusable, fault, len(rows))
     if "time" in log.columns:
         counts = repeat_counts(to_events(rows))
         repeated = np.arange(len(rows)) < counts[counts > 1].sum()

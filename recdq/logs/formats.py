@@ -19,7 +19,8 @@ from recdq.logs.raw import Raw, Selection
 from recdq.settings import Settings
 
 PARQUET_BATCH_ROWS = 2**19
-_JSON = re.compile(rb'\s*(\[\s*)?\{\s*["}]')
+# An object or an array of them, perhaps under a comment or two.
+_JSON = re.compile(rb'(?:\s*(?:#|//|```).*\n){0,5}\s*(\[\s*)?\{\s*["}]')
 
 
 def read_file(file: LogFile, settings: Settings, bucket: Any = None) -> Raw | None:

@@ -40,11 +40,16 @@ def advice(
         "that hold the separator",
         "unknown_event": f"have a type in {columns.get('event')!r} that is not listed; add it to "
         "events.positive, events.negative or events.ignored",
+        "not_a_number": "have text where `where` needs a number; write it with no unit and no "
+        "thousands separator",
+        "rounded_id": f"have an id in {user} or {item} that was rounded, like 8.8453E+18; export "
+        "ids as text or whole numbers, and not through a spreadsheet",
         "missing_user": f"have no id in {user}; fix the export, or name the column with --user",
         "missing_item": f"have no id in {item}; fix the export, or name the column with --item",
         "unreadable_time": f"have no readable time in {time}; fix them, or give --time-format",
         "time_out_of_range": f"have a time in {time} before 1990 or in the future; fix the clock, "
-        "or pass --time none if the column holds no dates",
+        "export dates and not a spreadsheet's day numbers, or pass --time none if the column holds "
+        "no dates",
         "missing_rating": f"have no number in {rating}; fix the export, or pass --rating none to "
         "count every event as positive",
         "rating_out_of_range": f"have a rating in {rating} outside {low:g} to {high:g}; fix the "

@@ -48,7 +48,9 @@ def read_json_lines(blocks: Iterator[bytes], file: LogFile, settings: Settings) 
 
 
 def _lines(block: bytes) -> pa.Array:
-    lines = pc.split_pattern(pa.array([block], pa.binary()).cast(pa.string()), "\n").flatten()
+    lines = pc.split_pattern(
+        pa.array([block.replace(b"\r", b"\n")], pa.binary()).cast(pa.string()), "\n"
+    ).flatten()
     lines = pc.ascii_trim_whitespace(lines)
     return lines.filter(pc.not_equal(lines, ""))
 

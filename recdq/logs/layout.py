@@ -13,14 +13,16 @@ import duckdb
 from recdq.errors import InputError
 from recdq.logs.columns import is_header, refuse_many_columns
 from recdq.logs.engine import database
+from recdq.logs.values import MISSING_IDS
 from recdq.settings import Settings
 
 HEAD_BYTES = 2**17 - 1  # of each line; Python's csv refuses a longer field
 HEAD_ROWS = 50
+SHARE_THAT_MUST_FIT = 0.9  # of a file with no header; the others are counted as bad rows
 ONE_CHARACTER = "\x1f"  # stands in for `::`, since CSV readers split on one character only
 _SEPARATOR = re.compile(r"[,;|\t]|::")
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
-_TIME = re.compile(r"\d{8,}(\.\d+)?|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}.*")
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?0+)?")
+_TIME = re.compile(r"\d{8,}(\.\d+)?|\d\.\d{9,}[eE]\+?\d+|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}.*")
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def _delimiter(lines: list[str], settings: Settings) -> str:
     if 2 * sum("::" in line for line in sample) > len(sample):
         return "::"
     # Daily files have one shape and differ in their words, and sniffing each would take seconds.
-    return _sniff("\n".join(re.sub(r'[^,;|\t"]+', "x", line) for line in sample))
+    return _sniff("\n".join(re.sub(r'(?:"[^"]*"|[^,;|\t])+', "x", line) for line in sample))
 
 
 @functools.cache
@@ -93,17 +95,21 @@ def _find_header(rows: list[list[str]], settings: Settings, path: str) -> tuple[
     if not data:
         raise InputError(f"{path} has only one column; a log needs a user and an item column.")
     first, row = data[0]
-    if not any(_NUMBER.search(value) for value in row[:2]) and not _roles(row[2:]):
+    # A separator at the end of each line makes a column with nothing in it.
+    width = max(at for _, row in data for at, value in enumerate(row) if value.strip()) + 1
+    if not any(_NUMBER.search(value) for value in row[:2]) and not _roles(row[2:width]):
         return first + 1, row  # a header of unknown names, which the caller reports
-    roles = {_roles(row[2:]) for _, row in data if len(row) == len(data[0][1]) and all(row)}
-    if len(roles) != 1 or None in roles:
+    whole = (other[2:width] for _, other in data if len(other) == len(row))
+    fits = [_roles(values) for values in whole if not set(values) & set(MISSING_IDS)]
+    roles = max(fits, key=fits.count, default=None)
+    if roles is None or fits.count(roles) < SHARE_THAT_MUST_FIT * len(fits):
         if not any(_NUMBER.fullmatch(value.strip()) for value in row):
             return first + 1, row
         raise InputError(
             f"{path} has no header, and its values do not fit user, item, rating, time; "
             "add a header row that names the columns."
         )
-    return first, ["user", "item", *(roles.pop() or ())]
+    return first, ["user", "item", *roles, *[""] * (len(row) - width)]
 
 
 def _roles(values: list[str]) -> tuple[str, ...] | None:

@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recdq.logs.values import parse_numbers, to_numpy
+from recdq.logs.values import EXACT_FLOATS, clean_ids, parse_numbers, to_numpy
 from recdq.settings.dataset import STAR_SCALE
 from recdq.settings.meaning import Condition, EventTypes
 
 POSITIVE, NEGATIVE, IGNORED, UNKNOWN = range(4)
+MET, UNDECIDED, NOT_MET = range(3)
 _STARS = np.array([STAR_SCALE[1], 1, np.nan, np.nan], np.float32)
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_EXACT_FLOATS = 2**53
 
 
 def meanings(events: pa.DictionaryArray, types: EventTypes) -> np.ndarray:
@@ -32,18 +32,26 @@ def as_ratings(meaning: np.ndarray) -> np.ndarray:
     return _STARS[meaning]
 
 
-def holds(condition: Condition, column: pa.DictionaryArray) -> np.ndarray:
-    """A missing value meets only the conditions that say what it is not."""
+def verdicts(condition: Condition, column: pa.DictionaryArray) -> np.ndarray:
+    """A missing value meets only the conditions that say what it is not.
+
+    `1,200` or `free` cannot be set against a number, and must not vanish as if it had been.
+    """
+    unclear = np.zeros(len(column.dictionary) + 1, bool)
     values, negated = column.dictionary, condition.operator.startswith("not ")
     if condition.operator in _ORDERINGS:
         numbers = to_numpy(parse_numbers(values), np.nan)
         met = _ORDERINGS[condition.operator](numbers, float(condition.values[0]))
+        unclear[:-1] = np.isnan(numbers) & clean_ids(values).is_valid().to_numpy(False)
     elif condition.operator.endswith("like"):
         met = pc.match_like(values, condition.values[0], ignore_case=True).to_numpy(False)
     else:
         met = _is_among(values, condition.values)
     missing_is_named = condition.operator.endswith("in") and "" in condition.values
-    return (np.append(met, missing_is_named) != negated)[to_numpy(column, -1)]
+    met = np.append(met, missing_is_named) != negated
+    return np.select([unclear, met], [UNDECIDED, MET], NOT_MET).astype(np.int8)[
+        to_numpy(column, -1)
+    ]
 
 
 def _is_among(values: pa.Array, names: tuple[str, ...]) -> np.ndarray:
@@ -51,4 +59,4 @@ def _is_among(values: pa.Array, names: tuple[str, ...]) -> np.ndarray:
     listed = pa.array(names, pa.string())
     as_text = pc.is_in(pc.utf8_lower(values), pc.utf8_lower(listed)).to_numpy(False)
     numbers, wanted = (to_numpy(parse_numbers(each), np.nan) for each in (values, listed))
-    return as_text | np.isin(numbers, wanted[np.abs(wanted) < _EXACT_FLOATS])
+    return as_text | np.isin(numbers, wanted[np.abs(wanted) < EXACT_FLOATS])

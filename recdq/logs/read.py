@@ -16,6 +16,7 @@ from recdq.logs.raw import Raw, read_stream
 from recdq.logs.rows import (
     FAULTS,
     NO_DAY,
+    RARE,
     UNWANTED,
     clean_rows,
     has_fault,
@@ -26,8 +27,6 @@ from recdq.logs.rows import (
 )
 from recdq.logs.sources import describe, read_parts
 from recdq.settings import Settings
-
-_BY_SETTINGS = (*UNWANTED, "unknown_event")  # most logs can have none of these
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,7 @@ class Log:
         counts = {name: int(np.count_nonzero(has_fault(self.rows, name))) for name in FAULTS}
         malformed = sum(self.malformed.values())
         dropped = {"malformed": malformed} | {
-            name: count for name, count in counts.items() if count or name not in _BY_SETTINGS
+            name: count for name, count in counts.items() if count or name not in UNWANTED + RARE
         }
         return Intake(
             columns=self.columns,

@@ -1,7 +1,7 @@
 """A log's rows as one table: every row that was read, each with the reason if it is unusable.
 
 Columns: `user`, `item` and the extra columns (dictionaries of sorted text), `fault`, `file_day`,
-and, where the log has them, `time`, `day`, `rating`, `event`, `meaning`, `filtered` and `part`.
+and, where the log has them, `time`, `day`, `rating`, `event`, `meaning`, `filter` and `part`.
 """
 
 import datetime as dt
@@ -17,20 +17,29 @@ from recdq.errors import InputError
 from recdq.logs.columns import EXTRA, watched_columns
 from recdq.logs.events import PARTS, Events
 from recdq.logs.files import to_day
-from recdq.logs.meaning import IGNORED, UNKNOWN, as_ratings, holds, meanings
+from recdq.logs.meaning import IGNORED, NOT_MET, UNDECIDED, UNKNOWN, as_ratings, meanings, verdicts
 from recdq.logs.raw import Raw
 from recdq.logs.times import DAY_MICROSECONDS, EARLIEST, local_days, parse_times
-from recdq.logs.values import clean_ids, clean_labels, encode, one_chunk, parse_ratings, to_numpy
+from recdq.logs.values import (
+    are_rounded,
+    clean_ids,
+    clean_labels,
+    encode,
+    one_chunk,
+    parse_ratings,
+    to_numpy,
+)
 from recdq.machine import in_threads
 from recdq.settings import Settings
 
 UNWANTED = ("filtered", "ignored_event")  # left out as the settings ask, so never an incident
+RARE = ("unknown_event", "not_a_number", "rounded_id")  # reported only where they occur
 # In order of precedence. An anonymous row is ordinary, so it must not hide another fault.
 FAULTS = (
     *UNWANTED,
     "unreadable_time",
     "time_out_of_range",
-    "unknown_event",
+    *RARE,
     "missing_item",
     "missing_rating",
     "rating_out_of_range",
@@ -75,8 +84,8 @@ def clean_rows(
         if settings.events.negative:
             columns["rating"] = as_ratings(columns["meaning"])
     if settings.where:
-        met = (holds(each, columns[EXTRA + each.column]) for each in settings.conditions)
-        columns["filtered"] = ~functools.reduce(np.logical_and, met)
+        met = (verdicts(each, columns[EXTRA + each.column]) for each in settings.conditions)
+        columns["filter"] = functools.reduce(np.maximum, met)
         # Rows are stored while a night runs, and a filter may look at e-mail addresses or ids.
         for name in {each.column for each in settings.conditions} - {*watched_columns(settings)}:
             del columns[EXTRA + name]
@@ -103,8 +112,11 @@ def _parts(coded: pa.DictionaryArray, source: str) -> pa.Array:
 
 def with_faults(rows: pa.Table, settings: Settings, dates_matter: bool = True) -> pa.Table:
     fault = np.full(len(rows), SOUND, np.int8)
+    rounded = {role: are_rounded(one_chunk(rows[role]).dictionary) for role in ("user", "item")}
+    rounded = {role: np.append(mask, False) for role, mask in rounded.items() if mask.any()}
     for start in range(0, len(rows), _BLOCK):  # which keeps the masks small
-        found = _faults_in(rows.slice(start, _BLOCK), settings, dates_matter)
+        found = _faults_in(block := rows.slice(start, _BLOCK), settings, dates_matter)
+        found["rounded_id"] = np.any([m[to_numpy(block[r], -1)] for r, m in rounded.items()], 0)
         for code, name in reversed(list(enumerate(FAULTS))):
             if name in found and found[name].any():
                 fault[start : start + _BLOCK][found[name]] = code
@@ -126,8 +138,9 @@ def _faults_in(rows: pa.Table, settings: Settings, dates_matter: bool) -> dict[s
         rating, (low, high) = to_numpy(rows["rating"], np.nan), settings.rating_range
         found["missing_rating"] = ~np.isfinite(rating)
         found["rating_out_of_range"] = (rating < low) | (rating > high)
-    if "filtered" in rows.column_names:
-        found["filtered"] = rows["filtered"].to_numpy()
+    if "filter" in rows.column_names:
+        verdict = rows["filter"].to_numpy()
+        found |= {"filtered": verdict == NOT_MET, "not_a_number": verdict == UNDECIDED}
     if "meaning" in rows.column_names:
         meaning = rows["meaning"].to_numpy()
         found |= {"ignored_event": meaning == IGNORED, "unknown_event": meaning == UNKNOWN}

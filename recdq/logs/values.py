@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from recdq.settings.meaning import NUMBER
 
 MISSING_IDS = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", r"\N")
+EXACT_FLOATS = 2.0**53
 DENSE_SPAN = 2**24  # whole numbers this close together are coded by a table, with no hashing
 _TEXT_TYPES = (pa.string(), pa.binary(), pa.large_string(), pa.large_binary(), pa.string_view())
 
@@ -22,7 +23,7 @@ def is_text(kind: pa.DataType) -> bool:
 def as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_floating(column.type):  # as text, a large whole float is 1e+15
         column = pc.if_else(pc.is_nan(column), None, column)
-        whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
+        whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), EXACT_FLOATS))
         digits = pc.if_else(whole, column, 0).cast(pa.int64(), safe=False).cast(pa.string())
         return pc.if_else(whole, digits, column.cast(pa.string()))
     return column.cast(pa.string())
@@ -119,6 +120,11 @@ def with_nulls(values: np.ndarray, missing: np.ndarray) -> pa.Array:
 
 def clean_ids(values: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_in(values, pa.array(MISSING_IDS)), None, clean_labels(values))
+
+
+def are_rounded(ids: pa.Array) -> np.ndarray:
+    """A spreadsheet, or a column of floats, turns many 64-bit ids into one 8.8453E+18."""
+    return pc.match_substring_regex(ids, r"^-?\d([.,]\d+)?[eE]\+\d\d$").to_numpy(False)
 
 
 def clean_labels(values: pa.Array) -> pa.Array:

@@ -56,6 +56,7 @@ BREAKS = [
     ("columns", lambda rows: rows.drop(columns="rating"), "no column 'rating'"),
     ("user_ids", lambda rows: rows.assign(user=None), "400 of 400 rows have no id in 'user'"),
     ("item_ids", a_tenth("item", None), "40 of 400 rows have no id in 'item'"),
+    ("exact_ids", a_tenth("user", "8.8453E+18"), "40 of 400 rows have an id in 'user' or 'item'"),
     ("ratings", lambda rows: rows.assign(rating=rows["rating"] * 20), "--positive-above"),
     ("times", a_tenth("time", "1970-01-01"), "before 1990 or in the future"),
     ("times", a_tenth("time", "2024-09-10"), "before 1990 or in the future"),

@@ -68,6 +68,7 @@ def test_ratings_counts_and_clicks():
         ({"positive_events": "buy"}, "left out, and their event types are '(LIKE|VIEW)'"),
         ({"positive_events": "like", "event": "kind"}, "no column 'kind'.*--event"),
         ({"where": "user = bob"}, "None of the 8 rows in log.csv meets `where`"),
+        ({"where": "item > 0"}, "8 of 8 rows have text where `where` needs a number"),
         ({"where": "price > 0"}, "no column 'price'"),
     ],
 )

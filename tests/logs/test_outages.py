@@ -143,6 +143,13 @@ def test_a_missing_partition_is_no_data(night, s3_server, bucket):
         assert f"{EVE} (7-day window): no_data" in night(log, EVE)
 
 
+def test_a_database_with_no_rows_in_the_window_is_no_data(night, postgres):
+    postgres.load("stopped", as_arrow(shop_rows()))
+    later, options = LAST + dt.timedelta(30), ("--table", "stopped", "--where", "country != FR")
+    for log in (postgres.address, "python://tests.logs.shop:from_warehouse"):
+        assert "no_data" in night(log, later, *options, "--slices", "country")
+
+
 @pytest.mark.parametrize("suffix", ["csv", "csv.gz", "csv.zst", "parquet", "jsonl"])
 def test_a_partition_that_is_cut_short_fails_its_night(night, suffix):
     write_daily(shop_rows(), f"log/{{0}}.{suffix}")

@@ -5,6 +5,8 @@ import re
 from unittest.mock import patch
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -77,6 +79,14 @@ SPELLINGS = {
     "a title of two quoted lines": '"Ratings,\nJune"\n' + CLEAN,
     "a separator at the end of each line": CLEAN.replace("\n", ",\n"),
     "a pandas index": "," + "".join(f"{line}\n{n}," for n, line in enumerate(CLEAN.split()))[:-2],
+    "quoted, with tabs": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN).replace(",", "\t"),
+    "quoted, with tabs and no header": re.sub(r"[^,\n]+", r'"\g<0>"', BODY).replace(",", "\t"),
+    "no header, and a separator at the end": BODY.replace("\n", ",\n"),
+    "no header, and a missing rating": f"8,a,NaN,{NOON}\n" + BODY,
+    "no header, from NumPy": BODY.replace("4.5", "4.50e+00").replace(str(NOON), f"{NOON:.18e}"),
+    "JSON Lines under a comment": "// June\n" + JSON_LINES,
+    "JSON Lines with old Mac line ends": JSON_LINES.replace("\n", "\r"),
+    "day first, with fractions": with_times("15/06/2011 12:00:00.000", "15 Jun 2011 12:01:00.0"),
     "JSON Lines": JSON_LINES,
     "JSON Lines from Windows": "\ufeff" + JSON_LINES.replace("\n", "\r\n\r\n"),
     "JSON Lines with a float id": JSON_LINES.replace('"user": 7,', '"user": 7.0,'),
@@ -157,6 +167,44 @@ def test_a_damaged_file_is_read_or_refused_in_words(tmp_path_factory, text, data
         assert "log.csv" in str(error) and "\n" not in str(error)
     else:
         assert len(events) <= len(content.splitlines())
+
+
+ID_TYPES = [pa.int8(), pa.uint64(), pa.float32(), pa.decimal128(22, 0), pa.large_string()]
+ID_TYPES += [pa.string_view(), pa.binary(), pa.dictionary(pa.int8(), pa.string())]
+RATING_TYPES = [pa.uint8(), pa.float16(), pa.float64(), pa.decimal128(22, 2), pa.string()]
+TIME_TYPES = [pa.timestamp("s"), pa.timestamp("ns", "Asia/Tokyo"), pa.date32(), pa.date64()]
+TIME_TYPES += [pa.string(), pa.large_string(), pa.int64()]
+
+
+@given(
+    st.lists(
+        st.tuples(*map(st.sampled_from, (ID_TYPES, RATING_TYPES, TIME_TYPES)), st.integers(0, 2)),
+        min_size=1,
+        max_size=3,
+    )
+)
+def test_columns_may_change_type_between_files(tmp_path_factory, files):
+    folder, midnight, expected = tmp_path_factory.mktemp("log"), NOON - 43_200, []
+    for at, (id_type, rating_type, time_type, rows) in enumerate(files):
+        ids = pa.array([str(at), None, "9"][: rows + bool(rows)], pa.string())
+        columns = {
+            "user": ids.cast(id_type),
+            "item": pa.repeat(at, len(ids)),
+            "rating": pa.repeat(4, len(ids)).cast(rating_type),
+            "time": pa.repeat(pa.scalar(midnight, pa.timestamp("s")), len(ids)).cast(time_type),
+        }
+        pq.write_table(pa.table(columns), folder / f"{at}.parquet")
+        expected += [(user, str(at), 4, midnight) for user in ids.drop_null().to_pylist()]
+    assert as_set(read_events(load_settings(log=folder))) == set(expected)
+
+
+def test_ids_that_were_rounded_to_floats_are_refused():
+    ids = pd.DataFrame({"user": [2.0**60, 2.0**61, 7], "item": 1})
+    ids.to_csv("log.csv", index=False)
+    ids.to_parquet("log.parquet")
+    for log in ("log.csv", "log.parquet"):
+        with pytest.raises(InputError, match=r"2 of 3 rows .* rounded"):
+            read_events(load_settings(log=log))
 
 
 def test_long_text_ids_keep_their_rows_when_coded_in_turns(tmp_path):
