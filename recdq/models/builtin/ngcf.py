@@ -20,7 +20,7 @@ LEAK = 0.2
 class NGCFParams(GraphParams):
     dropout: Dropout = 0.1
     regularisation: NonNegativeFloat = 0.02
-    negatives: PositiveInt = 1
+    negatives: PositiveInt = 4
     learning_rate: PositiveFloat = 0.01
     layer_rate: PositiveFloat = 0.003
 
@@ -50,7 +50,7 @@ class NGCF(GraphModel[NGCFParams]):
     Score: the dot product of all layers' vectors side by side, where a layer turns E into
     LeakyReLU((E + ÂE)W₁ + (E ∘ ÂE)W₂). Loss: BPR with dropout on the messages, plus a penalty
     on E⁰. Unlike in the paper's equations, a layer enters the score at unit length.
-    No nodes are dropped.
+    An entry has several negatives, and no nodes are dropped.
     """
 
     Params = NGCFParams
