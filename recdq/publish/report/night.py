@@ -60,7 +60,7 @@ def _advice(night: Night) -> list[str]:
     by_status: dict[str | None, list[str]] = {
         "ok": ["Nothing: the night's data can be trained on."],
         "drift": [
-            "Hold back retraining, and look up the suspects under “Users and items” in the log.",
+            "Hold back retraining. “Users and items”, below, lists suspects to trace in your log.",
             f"If it is a fault, mend the export and run {again}.",
             f"If it was a one-off such as a sale, run `recdq mark {night.date}`. "
             "If it is here to stay, run `recdq rebaseline`.",
