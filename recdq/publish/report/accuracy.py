@@ -18,7 +18,8 @@ def benchmark_findings(night: Night) -> list[str]:
     if better := [f"{arm.model} with {_recipe(arm)}" for arm in judged if arm.verdict == "better"]:
         return [f"Trained another way, these beat all the data: {'; '.join(better)}."]
     tried = counted(len(judged), "other way")
-    return [f"Of {tried} to train, none was shown to beat all the data."] if judged else []
+    finding = f"Of {tried} to train, none was shown to beat training on all the data."
+    return [finding] if judged else []
 
 
 def benchmark_sections(store: DatasetStore, night: Night) -> list[Section]:
