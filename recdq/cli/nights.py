@@ -72,13 +72,13 @@ def backfill(
 @with_options("store")
 def history(given: Given, as_json: Json = False) -> None:
     """List the stored nights, oldest first."""
-    from recdq.store.survey import known_damage
+    from recdq.store.survey import known_damage, last_survey
 
     damaged: list[str] = []
     nights: list[Night] = []
     for dataset in given.datasets():
         nights += dataset.nights(damaged=damaged)
-        damaged += known_damage(dataset)
+        damaged += known_damage(dataset, last_survey(dataset), max(dataset.dates(), default=None))
     nights.sort(key=lambda night: (night.date, night.dataset))
     for problem in dict.fromkeys(damaged):
         logging.warning(problem)

@@ -75,7 +75,8 @@ def forget(store: DatasetStore, typed: list[str]) -> Erased:
     # `recdq serve` draws the others on request.
     latest = next(store.nights(), None)
     if latest and erased.reports and not (store.run_folder(latest) / REPORT).exists():
-        write_night_report(store, latest)
+        with store.between_erasures():
+            write_night_report(store, latest)
         take_survey(store)
     return erased
 

@@ -47,6 +47,7 @@ def train(settings: Settings, folder: Place, *arms: str) -> None:
     with stage("train", settings, folder) as run:
         tuning = store_of(settings).tuning(run.date)
         with on_disk(_scratch(run), fetch=True) as scratch, on_disk(folder / MODELS) as models:
+            (scratch / stages.RESULTS).mkdir(exist_ok=True)  # a bucket keeps no empty folder
             keep = models if settings.benchmark.keep_models else None
             stages.train(settings, scratch, arms, tuning.params if tuning else {}, keep)
 

@@ -100,7 +100,8 @@ def backfill(settings: Settings, first: dt.date, last: dt.date) -> Iterator[Nigh
                 run_night(settings, date, log)
             write_document(path, _Checkpoint(job=job, done=date))
         yield _stored(settings, date)
-    write_night_report(store_of(settings), _stored(settings, last))
+    with store_of(settings).between_erasures():
+        write_night_report(store_of(settings), _stored(settings, last))
     path.unlink(missing_ok=True)
     take_survey(store_of(settings))
     send(settings.store, settings.export)

@@ -17,7 +17,7 @@ from recdq.publish.catalogue import METRICS
 from recdq.publish.samples import Sample, samples
 from recdq.settings.dataset import Export
 from recdq.store.folder import DatasetStore, datasets_in
-from recdq.store.places import Place, write_whole
+from recdq.store.places import Place, read_each, write_whole
 
 Stamped = tuple[str, float | None, Iterable[Sample]]  # dataset, time, samples
 # Prometheus keeps this much in memory, and loses its own samples from before an imported one.
@@ -48,7 +48,10 @@ def _registry(stamped: Callable[[], Iterable[Stamped]]) -> CollectorRegistry:
 
 
 def _current(datasets: list[DatasetStore]) -> CollectorRegistry:
-    return _registry(lambda: ((store.name, None, samples(store)) for store in datasets))
+    def read(store: DatasetStore) -> Stamped:
+        return store.name, None, [*samples(store)]
+
+    return _registry(lambda: read_each(datasets[0].folder, read, datasets) if datasets else ())
 
 
 def scrape(datasets: list[DatasetStore]) -> bytes:

@@ -35,6 +35,11 @@ def samples(store: DatasetStore, as_of: dt.date | None = None) -> Iterator[Sampl
             if enough and any(earlier.succeeded for earlier in nights):
                 break
             nights.append(night)
+            if night.scores and night.drift and not night.closed:
+                # Earlier nights can now add only a benchmark, or damage.
+                dates = store.benchmarked(nights[0].date - CARRIED_FOR, night.date, damaged)
+                nights += filter(None, map(store.night, () if night.accuracy else dates))
+                break
     evaluation, failure, marks = None, None, Marks()
     with _noting(damaged):
         evaluation = store.evaluation(as_of or dt.date.max)
@@ -46,8 +51,9 @@ def samples(store: DatasetStore, as_of: dt.date | None = None) -> Iterator[Sampl
         with _noting(damaged):
             store.privacy()
         with _noting(damaged):
-            damaged += known_damage(store)
-            yield "store_bytes", {}, survey.size if (survey := last_survey(store)) else None
+            survey = last_survey(store)
+            yield "store_bytes", {}, survey.size if survey else None
+            damaged += known_damage(store, survey, nights[0].date if nights else None)
     yield "damaged_records", {}, len({*damaged})
     if failure:
         yield "run_failed", {"stage": failure.stage}, 1

@@ -1,14 +1,14 @@
 """Reading and writing a store's JSON."""
 
 import functools
-import json
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from recdq.errors import InputError, RecdqError
 from recdq.store.places import Place, write_whole
-from recdq.store.records import FORMAT_VERSION
+from recdq.store.records import FORMAT_VERSION, Format
 
 Document = TypeVar("Document", bound=BaseModel)
 
@@ -27,26 +27,48 @@ def write_document(place: Place, document: BaseModel) -> None:
 
 def read_document(place: Place, model: type[Document]) -> Document | None:
     """None if there is none. The result is shared between callers, who must not change it."""
+    return _read(place, model, _parse_and_keep)
+
+
+def skim_document(place: Place, model: type[Document]) -> frozenset[str]:
+    """The fields that have a value. Keeping no more makes this the quicker way to find damage."""
+    return _read(place, model, _parse_and_skim) or frozenset()
+
+
+def _read(place: Place, model: type[Document], parse: Callable) -> Any:
     try:
-        content = place.read_bytes()
+        return parse(place.read_bytes(), model)
     except FileNotFoundError:
         return None
-    try:
-        return _parse(content, model)  # type: ignore[return-value]
     except NewerFormatError as newer:
         raise NewerFormatError(
             f"{place} is in store format {newer}, and this recdq reads up to {FORMAT_VERSION}; "
             "upgrade recdq."
         ) from None
-    except ValueError:
+    except ValidationError:
         mend = "run that night again" if place.parent.name == "nights" else "restore it"
         raise DamagedError(f"{place} is damaged; {mend}, or delete it.") from None
 
 
-@functools.lru_cache(maxsize=1024)  # a backfill and the exporter read the same nights many times
 def _parse(content: bytes, model: type[BaseModel]) -> BaseModel:
-    values = json.loads(content)
-    version = values.get("format_version") if isinstance(values, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
+    try:
+        document = model.model_validate_json(content)
+    except ValidationError:
+        _refuse_if_newer(Format.model_validate_json(content))
+        raise
+    _refuse_if_newer(document)
+    return document
+
+
+def _refuse_if_newer(document: BaseModel) -> None:
+    if (version := getattr(document, "format_version", 0)) > FORMAT_VERSION:
         raise NewerFormatError(version)
-    return model.model_validate(values)
+
+
+# A backfill and the exporter read the same nights many times.
+_parse_and_keep = functools.lru_cache(maxsize=1024)(_parse)
+
+
+@functools.lru_cache(maxsize=1024)
+def _parse_and_skim(content: bytes, model: type[BaseModel]) -> frozenset[str]:
+    return frozenset(name for name, value in _parse(content, model) if value is not None)

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from recdq.store.documents import DamagedError
 from recdq.store.folder import MODELS, REPORT, USER_TABLES, USERS, WORK, DatasetStore
 from recdq.store.keys import add_forgotten
-from recdq.store.locks import locked
 from recdq.store.places import DRAFT_SUFFIX, Place, remove_tree
 from recdq.store.survey import take_survey
 from recdq.store.tables import open_table, read_table, write_table
@@ -27,8 +26,7 @@ class Erased:
 def forget_users(store: DatasetStore, ids: list[str]) -> Erased:
     """The list is written first. So a run under way either sees it, or has its files seen here."""
     erased, forms = Erased(), add_forgotten(store, ids)
-    # Two rewrites of one table at once would each put back the other's user.
-    with locked(store.folder / ".forget-lock"):
+    with store.between_erasures():
         for run, files in store.runs().items():
             _erase_from_run(run, [*files], pa.array(forms, pa.string()), erased)
     failure = store.failure()

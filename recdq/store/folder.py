@@ -9,12 +9,19 @@ import datetime as dt
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 
 from recdq.drift.results import Marks
 from recdq.errors import RecdqError
-from recdq.store.documents import DamagedError, Document, read_document, write_document
+from recdq.store.documents import (
+    DamagedError,
+    Document,
+    read_document,
+    skim_document,
+    write_document,
+)
 from recdq.store.locks import locked
 from recdq.store.places import Place, children, files_under, flush, locate, names_in, remove_tree
 from recdq.store.records import Evaluation, Failure, Format, Night, Privacy, Tuning
@@ -61,13 +68,17 @@ class DatasetStore:
     ) -> Iterator[Night]:
         """Latest first. What is wrong with each unreadable record is added to `damaged`."""
         self.check_format()
-        for name, record in children(self.folder / "nights"):
-            try:
-                if (date := _date_of(name)) and date < before:
-                    yield from filter(None, [read_document(record, Night)])
-            except DamagedError as error:
-                if damaged is not None:
-                    damaged.append(str(error))
+        for _, record in self._records(before):
+            with _noting([] if damaged is None else damaged):
+                yield from filter(None, [read_document(record, Night)])
+
+    def benchmarked(self, since: dt.date, before: dt.date, damaged: list[str]) -> list[dt.date]:
+        """Latest first."""
+        dates = []
+        for date, record in takewhile(lambda dated: dated[0] >= since, self._records(before)):
+            with _noting(damaged):
+                dates += [date] * ("benchmark" in skim_document(record, Night))
+        return dates
 
     def readable_night(self, date: dt.date) -> Night | None:
         with suppress(DamagedError):
@@ -152,6 +163,10 @@ class DatasetStore:
         self._change("privacy.json", self.privacy, change)
         flush(self.folder)
 
+    def between_erasures(self) -> AbstractContextManager[None]:
+        """Two who rewrite a table or a report at once could each put back the other's user."""
+        return locked(self.folder / ".forget-lock")
+
     def tuning(self, date: dt.date) -> Tuning | None:
         """The latest that saw nothing after `date`, so no night learns from its future."""
         return self._latest("tuning", Tuning, date)
@@ -188,6 +203,11 @@ class DatasetStore:
         latest = max((d for d in self.dates(kind) if d <= date), default=None)
         return read_document(self.folder / kind / f"{latest}.json", model) if latest else None
 
+    def _records(self, before: dt.date) -> Iterator[tuple[dt.date, Place]]:
+        for name, record in children(self.folder / "nights"):
+            if (date := _date_of(name)) and date < before:
+                yield date, record
+
     def _record(self, date: dt.date) -> Place:
         return self.folder / "nights" / f"{date}.json"
 
@@ -206,6 +226,14 @@ def datasets_in(store: Place | str) -> list[DatasetStore]:
 def is_abandoned(*changed_at: float) -> bool:
     """A run with no file yet has only just begun."""
     return time.time() - max(changed_at, default=time.time()) > ABANDONED_AFTER_SECONDS
+
+
+@contextmanager
+def _noting(damaged: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except DamagedError as error:
+        damaged.append(str(error))
 
 
 def _date_of(name: str) -> dt.date | None:

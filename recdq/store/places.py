@@ -4,7 +4,8 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from recdq.store.bucket import BucketPath
 
 Place = Path | BucketPath
 DRAFT_SUFFIX = ".tmp"
+REQUESTS_AT_ONCE = 8
 
 
 class File(NamedTuple):
@@ -61,6 +63,14 @@ def files_under(folder: Place) -> list[File]:
                 stat = file.stat()
                 files.append(File(file.relative_to(folder).as_posix(), stat.st_size, stat.st_mtime))
     return files
+
+
+def read_each(where: Place, read: Callable[[Any], Any], things: Sequence[Any]) -> list[Any]:
+    """A bucket takes tens of milliseconds over each request. On a disk, threads only cost time."""
+    if isinstance(where, Path):
+        return [*map(read, things)]
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        return [*pool.map(read, things)]
 
 
 def remove_tree(folder: Place) -> None:

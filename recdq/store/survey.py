@@ -1,52 +1,49 @@
 """A dataset's size and damage. Runs look at all of it, so that a scrape need look at little."""
 
-from collections.abc import Iterator
+import datetime as dt
 from contextlib import suppress
 
 from recdq.store.documents import DamagedError, read_document, write_document
 from recdq.store.folder import DatasetStore
-from recdq.store.places import Place, files_under
-from recdq.store.records import Night, Survey
+from recdq.store.places import Place, files_under, read_each
+from recdq.store.records import Survey
 
 _PARQUET_END = b"PAR1"
+_SURVEY = "survey.json"
 
 
-def take_survey(store: DatasetStore, leaving_out: str | None = None) -> None:
-    """`leaving_out` is the start of the names of files that are about to go."""
+def take_survey(store: DatasetStore, *leaving_out: str) -> None:
+    """`leaving_out` are the folders, named from the dataset's, that are about to go."""
     files = files_under(store.folder)
-    sizes = {f.name: f.size for f in files if not (leaving_out and f.name.startswith(leaving_out))}
-    sizes.pop("survey.json", None)
-    sound = {
-        night.date
-        for night in store.nights()
-        if all(sizes.get(f"runs/{night.date}/{night.run}/{table}") for table in night.tables)
-    }
-    damaged = [date for date in store.dates() if date not in sound]
-    write_document(store.folder / "survey.json", Survey(size=sum(sizes.values()), damaged=damaged))
+    size = sum(file.size for file in files if not file.name.startswith((_SURVEY, *leaving_out)))
+    problems = read_each(store.folder, lambda date: _problem(store, date), dates := store.dates())
+    damaged = [date for date, problem in zip(dates, problems, strict=True) if problem]
+    write_document(store.folder / _SURVEY, Survey(size=size, damaged=damaged))
 
 
 def last_survey(store: DatasetStore) -> Survey | None:
     with suppress(DamagedError):  # the next run writes another
-        return read_document(store.folder / "survey.json", Survey)
+        return read_document(store.folder / _SURVEY, Survey)
     return None
 
 
-def known_damage(store: DatasetStore) -> Iterator[str]:
-    """What is wrong with the latest night, and still with those that the last survey found."""
-    survey = last_survey(store)
-    for date in {*store.dates()[-1:], *(survey.damaged if survey else ())}:
-        try:
-            night = store.night(date)
-            # A rerun or `recdq prune` may have taken the tables away since the record was read.
-            if night and (table := _damaged_table(store, night)) and store.night(date) == night:
-                yield f"{table} is missing or damaged; run that night again."
-        except DamagedError as error:
-            yield str(error)
+def known_damage(store: DatasetStore, survey: Survey | None, latest: dt.date | None) -> list[str]:
+    """What is wrong with the latest night, and still with those that the survey found."""
+    dates = {latest, *(survey.damaged if survey else ())}
+    return [problem for date in dates if date and (problem := _problem(store, date))]
 
 
-def _damaged_table(store: DatasetStore, night: Night) -> Place | None:
-    tables = (store.run_folder(night) / name for name in night.tables)
-    return next((table for table in tables if not _is_whole(table)), None)
+def _problem(store: DatasetStore, date: dt.date) -> str | None:
+    try:
+        if not (night := store.night(date)):
+            return None
+        for table in (store.run_folder(night) / name for name in night.tables):
+            # A rerun or `recdq prune` may have taken it away since the record was read.
+            if not _is_whole(table) and store.night(date) == night:
+                return f"{table} is missing or damaged; run that night again."
+    except DamagedError as error:
+        return str(error)
+    return None
 
 
 def _is_whole(table: Place) -> bool:

@@ -4,6 +4,7 @@ import pytest
 
 from recdq.logs.shop import shop_log
 from recdq.settings import load_settings
+from tests.night.calling import call  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -9,22 +9,8 @@ import pandas as pd
 import pytest
 
 import recdq
-from recdq.cli import main
 
 QUICK = ("--store", "store", "--window-days", "14", "--skip", "structure,benchmark")
-
-
-@pytest.fixture
-def call(monkeypatch, capsys):
-    def run(*arguments, code=0):
-        monkeypatch.setattr(sys, "argv", ["recdq", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        output = capsys.readouterr()
-        assert stop.value.code == code, output.err
-        return output.err if code in (1, 2, 3) else output.out
-
-    return run
 
 
 def test_score_writes_what_the_python_function_returns(call, shop, shop_rows):

@@ -75,7 +75,7 @@ def _now() -> list[Panel]:
         ),
         figure(
             "Damaged records",
-            "Recent records in the store that cannot be read. `recdq history` names the nights.",
+            "Nights and other records that cannot be read. `recdq history` names the nights.",
             {"records": series("damaged_records")},
             colours=TROUBLE,
         ),

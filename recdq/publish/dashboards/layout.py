@@ -51,7 +51,8 @@ def lay_out(
             dashboard.with_panel(panel)
     built = dashboard.build()
     for link in built.links or ():
-        link.placement = None  # the SDK's default hides the other dashboards in a menu
+        # The SDK's default hides the other dashboards in a menu.
+        link.placement = None  # type: ignore[assignment]
     for model in built.templating.list_val or ():
         model.auto = model.auto_count = model.auto_min = None  # not in Grafana's own schema
     for number, placed in enumerate(built.panels or (), start=1):
