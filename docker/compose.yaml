@@ -12,6 +12,14 @@ x-build: &build
   args:
     TORCH_INDEX: ${TORCH_INDEX:-}
 
+# Taken from docker/.env, where it has them. RECDQ_STORE may be a bucket.
+x-store: &store
+  RECDQ_STORE: ${RECDQ_STORE:-/data/demo/store}
+  AWS_ACCESS_KEY_ID:
+  AWS_SECRET_ACCESS_KEY:
+  AWS_REGION:
+  AWS_ENDPOINT_URL:
+
 x-recdq: &recdq
   <<: *hardened
   build: {<<: *build, dockerfile: docker/Dockerfile}
@@ -21,7 +29,9 @@ x-airflow: &airflow
   build: {<<: *build, dockerfile: docker/airflow.Dockerfile}
   restart: unless-stopped
   environment:
+    <<: *store
     RECDQ_CONFIG: /data/demo/recdq.yaml
+    RECDQ_PRIVACY_KEY:
     AIRFLOW__CORE__AUTH_MANAGER: airflow.api_fastapi.auth.managers.simple.simple_auth_manager.SimpleAuthManager
     AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION: "false"
     AIRFLOW__CORE__EXECUTION_API_SERVER_URL: http://airflow:8080/execution/
@@ -46,7 +56,10 @@ services:
   exporter:
     <<: *recdq
     restart: unless-stopped
-    command: [serve, --store, /data/demo/store, --host, 0.0.0.0]
+    command: [serve, --host, 0.0.0.0]
+    environment:
+      <<: *store
+      RECDQ_TOKEN: # without it, the reports are not served
     volumes: ["data:/data:ro"]
     ports: ["127.0.0.1:9464:9464"]
     depends_on:

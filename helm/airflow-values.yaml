@@ -1,5 +1,6 @@
 # Values for Apache Airflow's own chart, in the namespace of a recdq release named `recdq` whose
-# store.accessMode is ReadWriteMany. The DAGs are in the image.
+# store.accessMode is ReadWriteMany. With store.bucket, leave out the recdq-store volume and mount,
+# and give the bucket's variables by `extraEnvFrom`. The DAGs are in the image.
 airflowVersion: "3.3.2"
 defaultAirflowRepository: recdq-airflow # build docker/airflow.Dockerfile, and push it
 defaultAirflowTag: "0.1.0"

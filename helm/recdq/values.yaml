@@ -4,13 +4,15 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# The content of recdq.yaml. The store is always /store, and `logs.existingClaim` is at /logs.
+# The content of recdq.yaml. The chart sets `store`, and `logs.existingClaim` is at /logs.
 settings: {}
 
-# Secrets whose keys become the nightly job's variables, such as RECDQ_PUSHGATEWAY.
+# Secrets whose keys become the nightly job's variables, such as RECDQ_PRIVACY_KEY or a bucket's.
 secrets: []
+serviceAccountName: "" # an existing one, for a cloud identity in place of a bucket's keys
 
 store:
+  bucket: "" # s3://bucket/prefix or gs://bucket/prefix, in place of the volume below
   existingClaim: "" # without one, the chart makes a claim that outlives `helm uninstall`
   # Give an existing claim's mode too. ReadWriteOnce keeps the jobs on the exporter's node.
   accessMode: ReadWriteOnce
@@ -30,13 +32,15 @@ podSecurityContext:
 
 exporter:
   port: 9464
+  secrets: [] # its own variables: RECDQ_TOKEN for the reports, and keys that can read the bucket
   resources:
     requests: {cpu: 50m, memory: 256Mi}
     limits: {memory: 1Gi}
   nodeSelector: {}
   tolerations: []
 
-# For teams without Airflow: one job for each dataset, at its `schedule` in its `timezone`.
+# For teams without Airflow: one job for each dataset, at its `schedule` in its `timezone`,
+# and one that prunes it if it has `privacy.retention_days`.
 cronJob:
   enabled: false
   retries: 2 # of an outage; bad data is not tried again
@@ -63,9 +67,11 @@ dashboards:
   enabled: false
   labels: {grafana_dashboard: "1"}
 
-# The exporter has no login. This lets only `from` reach it, and lets it reach nothing.
+# The metrics need no token. This lets only `from` reach the exporter, and lets it reach nothing
+# but `egress`: a NetworkPolicy's rules, which a bucket needs for itself and for DNS.
 networkPolicy:
   enabled: false
+  egress: []
   from:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}

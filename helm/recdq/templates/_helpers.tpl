@@ -29,6 +29,9 @@ app.kubernetes.io/component: exporter
 {{- $root := first . -}}
 {{- $own := last . -}}
 automountServiceAccountToken: false
+{{- with $root.Values.serviceAccountName }}
+serviceAccountName: {{ quote . }}
+{{- end }}
 enableServiceLinks: false # or a Service named recdq would set RECDQ_PORT
 securityContext: {{ toJson $root.Values.podSecurityContext }}
 nodeSelector: {{ toJson $own.nodeSelector }}
@@ -50,10 +53,26 @@ securityContext:
   capabilities: {drop: [ALL]}
 {{- end -}}
 
+{{- define "recdq.store" -}}
+{{ .Values.store.bucket | default "/store" }}
+{{- end -}}
+
+{{/* Not empty if every pod must be on one node. */}}
+{{- define "recdq.oneNode" -}}
+{{ if and (not .Values.store.bucket) (eq .Values.store.accessMode "ReadWriteOnce") }}yes{{ end }}
+{{- end -}}
+
+{{/* Takes the names of secrets. */}}
+{{- define "recdq.envFrom" -}}
+envFrom: [{{ range . }}{secretRef: {name: {{ quote . }}}}, {{ end }}]
+{{- end -}}
+
 {{- define "recdq.volumes" -}}
+- name: tmp
+  emptyDir: {}
+{{- if not .Values.store.bucket }}
 - name: store
   persistentVolumeClaim:
     claimName: {{ .Values.store.existingClaim | default (printf "%s-store" (include "recdq.name" .)) | quote }}
-- name: tmp
-  emptyDir: {}
+{{- end }}
 {{- end -}}

@@ -7,8 +7,10 @@
 {{- range $dataset, $own := .Values.settings.datasets | default (dict "" dict) }}
 {{- $settings := mergeOverwrite (deepCopy $.Values.settings) $own }}
 {{- $_ := required "cronJob.enabled needs settings.log, or a log for each of settings.datasets." $settings.log }}
+{{- range $kind := dig "privacy" "retention_days" "" $settings | empty | ternary (list "night") (list "night" "prune") }}
+{{- $night := eq $kind "night" }}
 {{- /* A dataset's name may be too long for Kubernetes, or have characters that it refuses. */}}
-{{- $suffix := $dataset | default "night" }}
+{{- $suffix := ternary $dataset (printf "prune.%s" $dataset) (or $night (not $dataset)) | default $kind }}
 {{- if not (regexMatch "^[a-z0-9-]{0,20}[a-z0-9]$" $suffix) }}
 {{- $suffix = printf "%s-%s" (regexReplaceAll "[^a-z0-9]+" (lower $suffix) "-" | trunc 14) (sha256sum $suffix | trunc 6) }}
 {{- end }}
@@ -19,7 +21,7 @@ metadata:
   name: {{ include "recdq.name" $ }}-{{ $suffix }}
   labels: {{- include "recdq.labels" $ | nindent 4 }}
 spec:
-  schedule: {{ $settings.schedule | default "0 2 * * *" | quote }}
+  schedule: {{ ternary ($settings.schedule | default "0 2 * * *") "0 0 * * *" $night | quote }}
   timeZone: {{ $settings.timezone | default "UTC" | quote }}
   concurrencyPolicy: Forbid
   jobTemplate:
@@ -34,11 +36,11 @@ spec:
         metadata:
           labels:
             {{- include "recdq.release" $ | nindent 12 }}
-            app.kubernetes.io/component: night
+            app.kubernetes.io/component: {{ $kind }}
         spec:
           {{- include "recdq.pod" (list $ $job) | nindent 10 }}
           restartPolicy: Never
-          {{- if eq $.Values.store.accessMode "ReadWriteOnce" }}
+          {{- if include "recdq.oneNode" $ }}
           affinity:
             podAffinity:
               requiredDuringSchedulingIgnoredDuringExecution:
@@ -47,21 +49,18 @@ spec:
                     matchLabels: {{- include "recdq.exporter" $ | nindent 22 }}
           {{- end }}
           containers:
-            - name: night
+            - name: {{ $kind }}
               {{- include "recdq.container" $ | nindent 14 }}
-              args: [run, --date, yesterday{{ with $dataset }}, --dataset, {{ quote . }}{{ end }}]
+              args: [{{ ternary "run, --date, yesterday" "prune" $night }}{{ with $dataset }}, --dataset, {{ quote . }}{{ end }}]
               env:
                 - {name: RECDQ_CONFIG, value: /etc/recdq/recdq.yaml}
-              {{- with $.Values.secrets }}
-              envFrom:
-                {{- range . }}
-                - secretRef: {name: {{ quote . }}}
-                {{- end }}
-              {{- end }}
-              resources: {{ toJson $resources }}
+              {{- include "recdq.envFrom" $.Values.secrets | nindent 14 }}
+              resources: {{ ternary $resources $.Values.exporter.resources $night | toJson }}
               volumeMounts:
                 - {name: settings, mountPath: /etc/recdq, readOnly: true}
+                {{- if not $.Values.store.bucket }}
                 - {name: store, mountPath: /store}
+                {{- end }}
                 - {name: tmp, mountPath: /tmp}
                 {{- if $.Values.logs.existingClaim }}
                 - {name: logs, mountPath: /logs, readOnly: true}
@@ -74,5 +73,6 @@ spec:
             - name: logs
               persistentVolumeClaim: {claimName: {{ quote . }}, readOnly: true}
             {{- end }}
+{{- end }}
 {{- end }}
 {{- end }}

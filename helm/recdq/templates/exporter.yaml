@@ -5,7 +5,7 @@ metadata:
   labels: {{- include "recdq.labels" . | nindent 4 }}
 spec:
   replicas: 1
-  {{- if eq .Values.store.accessMode "ReadWriteOnce" }}
+  {{- if include "recdq.oneNode" . }}
   strategy: {type: Recreate} # a second pod on another node could not mount the store
   {{- end }}
   selector:
@@ -18,10 +18,11 @@ spec:
       containers:
         - name: exporter
           {{- include "recdq.container" . | nindent 10 }}
-          args: [serve, --store, /store]
+          args: [serve, --store, {{ include "recdq.store" . | quote }}]
           env:
             - {name: RECDQ_HOST, value: 0.0.0.0}
             - {name: RECDQ_PORT, value: "{{ int .Values.exporter.port }}"}
+          {{- include "recdq.envFrom" .Values.exporter.secrets | nindent 10 }}
           ports:
             - {name: metrics, containerPort: {{ int .Values.exporter.port }}}
           startupProbe:
@@ -36,7 +37,9 @@ spec:
             timeoutSeconds: 5
           resources: {{ toJson .Values.exporter.resources }}
           volumeMounts:
+            {{- if not .Values.store.bucket }}
             - {name: store, mountPath: /store, readOnly: true}
+            {{- end }}
             - {name: tmp, mountPath: /tmp}
       volumes: {{- include "recdq.volumes" . | nindent 8 }}
 ---

@@ -12,4 +12,10 @@ spec:
     - from: {{ toJson .Values.networkPolicy.from }}
       ports:
         - port: metrics
+  {{- if and .Values.store.bucket (not .Values.networkPolicy.egress) }}
+  {{- fail "With store.bucket, networkPolicy.egress must let the exporter reach the bucket." }}
+  {{- end }}
+  {{- with .Values.networkPolicy.egress }}
+  egress: {{ toJson . }}
+  {{- end }}
 {{- end }}

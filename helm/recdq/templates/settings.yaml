@@ -5,4 +5,4 @@ metadata:
   labels: {{- include "recdq.labels" . | nindent 4 }}
 data:
   recdq.yaml: |
-    {{- mergeOverwrite (deepCopy .Values.settings) (dict "store" "/store") | toYaml | nindent 4 }}
+    {{- mergeOverwrite (deepCopy .Values.settings) (dict "store" (include "recdq.store" .)) | toYaml | nindent 4 }}

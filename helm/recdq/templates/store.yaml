@@ -1,4 +1,4 @@
-{{- if not .Values.store.existingClaim }}
+{{- if not (or .Values.store.bucket .Values.store.existingClaim) }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
