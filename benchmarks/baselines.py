@@ -1,12 +1,11 @@
 """The measures in plain NumPy and SciPy, each as quick as those libraries allow."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import svds
-
-from recdq.machine import in_threads
-from recdq.measures.perturbation import Perturbed, Perturber
-from recdq.measures.structure import draw_folds
 
 COLUMNS_AT_ONCE = 64
 
@@ -40,9 +39,28 @@ def coherence_by_dense_blocks(matrix: sparse.csr_array) -> np.ndarray:
         return users, ((earlier @ logs) * own).sum(1, dtype=float)
 
     sums = np.zeros(matrix.shape[0])
-    for users, part in in_threads(block, range(0, matrix.shape[1], COLUMNS_AT_ONCE)):
-        sums[users] += part
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for users, part in pool.map(block, range(0, matrix.shape[1], COLUMNS_AT_ONCE)):
+            sums[users] += part
     return _coherence(matrix, sums)
+
+
+def coherence_by_sorted_pairs(matrix: sparse.csr_array) -> np.ndarray:
+    """For a catalogue too wide for XᵀX: list every user's pairs, and count them by sorting."""
+    lengths, user_bits = np.diff(matrix.indptr), matrix.shape[0].bit_length()
+    keys = []
+    for length in np.unique(lengths[lengths > 1]):
+        users = np.flatnonzero(lengths == length)
+        items = matrix.indices[matrix.indptr[users, None] + np.arange(length)].astype(np.int64)
+        first, second = np.triu_indices(length, 1)
+        pairs = items[:, first] * matrix.shape[1] + items[:, second]
+        keys.append((pairs << user_bits | users[:, None]).ravel())
+    keys = np.concatenate(keys)
+    keys.sort()
+    counts = np.diff(np.flatnonzero(np.diff(keys >> user_bits, prepend=-1, append=-1)))
+    keys &= (1 << user_bits) - 1
+    sums = 2 * np.bincount(keys, np.log(counts).repeat(counts), len(lengths))
+    return _coherence(matrix, sums + matrix @ np.log(matrix.sum(0).astype(float)))
 
 
 def _coherence(matrix: sparse.csr_array, log_pair_sums: np.ndarray) -> np.ndarray:
@@ -52,20 +70,13 @@ def _coherence(matrix: sparse.csr_array, log_pair_sums: np.ndarray) -> np.ndarra
     return np.stack((surprise, mean_log_count - log_pair_sums / length**2))
 
 
-def perturbed_folds(matrix: sparse.csr_array) -> list[tuple[np.ndarray, Perturbed]]:
-    """The folds and perturbations that recdq draws with seed 0."""
-    perturber = Perturber(matrix)
-    folds = draw_folds(matrix.nnz, seed=0, repeat=0)
-    return [(members, perturber.fold(members, rng)) for members, rng in folds]
-
-
-def errors_by_svds(
-    matrix: sparse.csr_array, members: np.ndarray, perturbed: Perturbed, factors: tuple
+def rebuilt_cells(
+    matrix: sparse.csr_array, factors: tuple, rows: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
+    """Cells of M̃, from the factors of a perturbed matrix; from its own, of its plain SVD."""
     left, _, right = factors
     left = left * np.linalg.norm(matrix @ right.T, axis=0)
-    rows, columns = perturbed.rows[: len(members)], perturbed.columns[: len(members)]
-    return np.abs(matrix.data[members] - np.einsum("ij,ij->i", left[rows], right.T[columns]))
+    return np.einsum("ij,ij->i", left[rows], right.T[columns])
 
 
 def decompose(matrix: sparse.csr_array) -> tuple:

@@ -15,6 +15,7 @@ SHAPES = {
     "wide": (1_000_000, 500_000, 10_000_000),
     "netflix": (463_000, 18_000, 60_000_000),
 }
+KEPT = Path(__file__).parents[1] / ".peers" / "logs"
 DAYS, LAST_DAY = 90, "2025-03-31"
 
 
@@ -50,6 +51,22 @@ def skewed_matrix(users: int, items: int, entries: int, seed: int) -> sparse.csr
     rating = np.clip(np.rint(rng.normal(3.5 + 0.7 * liked + bias, 0.8)), 1, 5).astype(np.float32)
     coordinates = (user.astype(np.int32), item.astype(np.int32))
     return sparse.csr_array((rating, coordinates), shape=(users, items))
+
+
+def shaped_matrix(shape: str, seed: int) -> sparse.csr_array:
+    """Kept on disk, as the largest takes minutes and 10 GB to draw."""
+    file = KEPT / f"{shape}-{seed}.npz"
+    if not file.exists():
+        KEPT.mkdir(parents=True, exist_ok=True)
+        sparse.save_npz(file, skewed_matrix(*SHAPES[shape], seed), compressed=False)
+    return sparse.load_npz(file)
+
+
+def shaped_log(shape: str, seed: int) -> Path:
+    file = KEPT / f"{shape}-{seed}.parquet"
+    if not file.exists():
+        write_log(shaped_matrix(shape, seed), file, seed)
+    return file
 
 
 def write_log(matrix: sparse.csr_array, file: Path, seed: int) -> None:

@@ -10,7 +10,7 @@ import torch
 from scipy import stats
 
 import recdq
-from benchmarks.generated import SHAPES, skewed_matrix
+from benchmarks.generated import SHAPES, shaped_matrix
 from recdq.models.ranking import top_k
 from recdq.models.registry import create_model
 
@@ -32,7 +32,7 @@ def main() -> None:
     options = parser.parse_args()
     if "cuda" in options.devices and not torch.cuda.is_available():
         sys.exit("PyTorch sees no GPU.")
-    rated = skewed_matrix(*SHAPES[options.shape], seed=0)
+    rated = shaped_matrix(options.shape, seed=2027)
     train, users, scores = rated.sign(), np.arange(rated.shape[0]), []
     print("| Device | Work | Time |\n|---|---|---|")
     for device in options.devices:

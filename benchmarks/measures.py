@@ -10,8 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks import baselines
+from benchmarks.generated import skewed_matrix
 from recdq import api
+from recdq.measures.perturbation import Perturber
+from recdq.measures.structure import draw_folds
 
+ENOUGH_SECONDS = 10  # a longer run is not repeated
 # A contender returns its result and, if only part of its work counts, that part's seconds.
 Outcome = tuple[np.ndarray, float | None]
 
@@ -20,20 +24,45 @@ def _recdq_coherence(matrix: sparse.csr_array) -> Outcome:
     return api.user_coherence(matrix)[["surprise", "conditional_surprise"]].to_numpy().T, None
 
 
+def _timed_svds(matrix: sparse.csr_array, seconds: list[float]) -> tuple:
+    start = time.perf_counter()
+    factors = baselines.decompose(matrix)
+    seconds.append(time.perf_counter() - start)
+    return factors
+
+
 def _ten_svds(matrix: sparse.csr_array) -> Outcome:
-    errors, seconds = np.zeros(matrix.nnz), 0.0
-    for members, perturbed in baselines.perturbed_folds(matrix):
-        start = time.perf_counter()
-        factors = baselines.decompose(perturbed.matrix)
-        seconds += time.perf_counter() - start
-        errors[members] = baselines.errors_by_svds(matrix, members, perturbed, factors)
-    return errors, seconds
+    """On the folds and perturbations that recdq draws with seed 0."""
+    errors, seconds, perturber = np.zeros(matrix.nnz), [], Perturber(matrix)
+    for members, rng in draw_folds(matrix.nnz, seed=0, repeat=0):
+        perturbed = perturber.fold(members, rng)
+        cells = perturbed.rows[: len(members)], perturbed.columns[: len(members)]
+        rebuilt = baselines.rebuilt_cells(matrix, _timed_svds(perturbed.matrix, seconds), *cells)
+        errors[members] = np.abs(matrix.data[members] - rebuilt)
+    return errors, sum(seconds)
+
+
+def _two_svds(matrix: sparse.csr_array) -> Outcome:
+    """On the perturbation that recdq draws with seed 0."""
+    perturbed = Perturber(matrix).sample(0.1, 0.7, None, np.random.default_rng([0, 0]))
+    cells, errors, seconds = (perturbed.rows, perturbed.columns), [], []
+    for decomposed in (perturbed.matrix, matrix):
+        rebuilt = baselines.rebuilt_cells(matrix, _timed_svds(decomposed, seconds), *cells)
+        errors.append(np.linalg.norm((perturbed.true_values - rebuilt).astype(float)))
+    return np.array(errors[0] / errors[1]), sum(seconds)
+
+
+def _recdq_dataset(matrix: sparse.csr_array) -> Outcome:
+    return np.array(api.structural_complexity(matrix, device="cpu").rmse_sc), None
 
 
 CONTENDERS: dict[str, Callable[[sparse.csr_array], Outcome]] = {
     "coherence": _recdq_coherence,
     "sparse-gram": lambda matrix: (baselines.coherence_by_sparse_gram(matrix), None),
     "dense-blocks": lambda matrix: (baselines.coherence_by_dense_blocks(matrix), None),
+    "sorted-pairs": lambda matrix: (baselines.coherence_by_sorted_pairs(matrix), None),
+    "dataset": _recdq_dataset,
+    "two-svds": _two_svds,
     "interactions": lambda matrix: (api.interaction_complexity(matrix, device="cpu"), None),
     "ten-svds": _ten_svds,
 }
@@ -41,7 +70,9 @@ CONTENDERS: dict[str, Callable[[sparse.csr_array], Outcome]] = {
 
 def main(contender: str, matrix_file: str, repeats: str) -> None:
     matrix, times = sparse.load_npz(matrix_file), []
-    for _ in range(int(repeats)):
+    if contender in ("coherence", "dataset", "interactions"):
+        CONTENDERS[contender](skewed_matrix(300, 200, 5_000, seed=0))  # loads the compiled kernels
+    while len(times) < int(repeats) and sum(times) < ENOUGH_SECONDS:
         start = time.perf_counter()
         result, counted = CONTENDERS[contender](matrix)
         times.append(counted or time.perf_counter() - start)

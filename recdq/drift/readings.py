@@ -21,6 +21,8 @@ MIN_USERS = 5
 MIN_PAIRS = 100
 MIN_HISTORY_DAYS = 7
 SAMPLED_USERS = 1500
+# Each item of a sampled night costs a pass over the catalogue, and a crawler has no taste to match.
+LARGEST_BASKET = 2000
 # An account picks at random when that is e⁸ times likelier than picking by popularity.
 RANDOM_PICK_EVIDENCE = 8
 
@@ -89,6 +91,7 @@ class Tonight:
         assert self.history is not None
         known_items = self.entries @ (self.history.counts > 0)
         users = np.flatnonzero(known_items * self.history.lengths)
+        users = users[known_items[users] <= LARGEST_BASKET]
         return np.sort(np.random.default_rng(self.seed).permutation(users)[:SAMPLED_USERS])
 
     @cached_property

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from recdq.cluster import workers
+from recdq.errors import InputError
 from recdq.machine import cores
 from recdq.measures.bitsets import WORD, count_members, sum_members
 from recdq.measures.intrinsics import aligned_zeros, prefetch
@@ -18,16 +19,24 @@ from recdq.measures.profiles import GROUP, Profiles, lay_out
 
 AHEAD = 8
 PAIRS_WORTH_THREADS = 5_000_000
+MAX_PAIRS = 1e13  # hours on one machine; a billion interactions have about a tenth of this
 
 
 def sum_terms(matrix: sparse.csr_array, cluster: str | None) -> tuple[np.ndarray, ...]:
     """For each user, the sums of log c_i, of its square, of the CS terms and of their squares."""
     lengths = np.diff(matrix.indptr).astype(float)
-    threads = cores() if np.square(lengths).sum() > PAIRS_WORTH_THREADS else 1
+    pairs = np.square(lengths).sum()
+    if pairs > MAX_PAIRS:
+        raise InputError(
+            f"Conditional Surprise would visit {pairs:.1e} pairs of items, and the limit is "
+            f"{MAX_PAIRS:.0e}; the longest profile has {lengths.max():,.0f} items, so filter out "
+            "crawlers and shared accounts, or shorten --window-days."
+        )
+    threads = cores() if pairs > PAIRS_WORTH_THREADS else 1
     profiles, (log_c, log_c_squared) = lay_out(matrix, threads)
     # Sums are whole numbers of a unit, so the order in which they are added cannot change them.
-    largest = lengths.max() * 2 * (1 + profiles.log_count[0])
-    per_unit = 2.0 ** np.floor(62 - 2 * np.log2(largest))
+    largest = np.maximum(lengths, 1) * 2 * (1 + profiles.log_count[0])
+    per_unit = np.exp2(np.floor(62 - 2 * np.log2(largest))).astype(np.float32)
     with workers(cluster) as pool:
         blocks = pool.threads if cluster else threads
         sums = np.zeros((len(lengths), 2), np.int64)
@@ -39,13 +48,13 @@ def sum_terms(matrix: sparse.csr_array, cluster: str | None) -> tuple[np.ndarray
     return log_c, log_c_squared, both_ways, (both_ways_squared + differences) / 2
 
 
-def _block(profiles: Profiles, per_unit: float, blocks: int, index: int) -> np.ndarray:
+def _block(profiles: Profiles, per_unit: np.ndarray, blocks: int, index: int) -> np.ndarray:
     """A plain function travels to a worker by name, and so finds the worker's compiled kernel."""
     return _share_out(index, blocks, per_unit, profiles)
 
 
 @numba.njit(nogil=True, cache=True, fastmath={"contract"})
-def _share_out(first: int, stride: int, per_unit: float, profiles: Profiles) -> np.ndarray:
+def _share_out(first: int, stride: int, per_unit: np.ndarray, profiles: Profiles) -> np.ndarray:
     """Over every `stride`th item i and its users' more popular items j, each user's sums of
     -log p(i|j) - log p(j|i) and of its square.
 
@@ -67,6 +76,7 @@ def _share_out(first: int, stride: int, per_unit: float, profiles: Profiles) -> 
             for word in range(0, words + 15, 16):
                 prefetch(heads, column_users[soon] * head_words + word)
             prefetch(sums, column_users[soon] * 2)
+            prefetch(per_unit, column_users[soon])
             count_members(together, heads, column_users[entry] * head_words, words)
             if has_tail:
                 for line in range(2):
@@ -102,6 +112,6 @@ def _share_out(first: int, stride: int, per_unit: float, profiles: Profiles) -> 
                     h, k = terms[tails[g, 6]], terms[tails[g, 7]]
                     total += ((a + b) + (c + d)) + ((e + f) + (h + k))
                     squares += (a * a + b * b + c * c + d * d) + (e * e + f * f + h * h + k * k)
-            sums[user, 0] += np.int64(total * per_unit)
-            sums[user, 1] += np.int64(squares * per_unit)
+            sums[user, 0] += np.int64(total * per_unit[user])
+            sums[user, 1] += np.int64(squares * per_unit[user])
     return sums
