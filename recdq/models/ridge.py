@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import torch
 from scipy import sparse
+from scipy.linalg import lapack
 from scipy.sparse import csgraph
 
 from recdq.errors import InputError
@@ -23,19 +24,40 @@ State = dict[str, torch.Tensor]
 # Of a block's items, the share whose weights it yields. The rest are there as predictors.
 CORE_SHARE = 0.25
 NEIGHBOURS_FOR_BLOCKS = 50
+MIRRORED_AT_ONCE = 128
 
 
 def inverse_gram(rows: sparse.csr_array, penalty: float, device: str) -> torch.Tensor:
     """(rows @ rowsᵀ + penalty · I)⁻¹, by a Cholesky factorisation in the memory of the result."""
     gram = torch.from_numpy(sparse_times_sparse(rows, rows.T.tocsr(), lower=True)).to(device)
     gram.diagonal().add_(penalty)
-    by_column = gram.T  # LAPACK works in place only on this order
-    failure = torch.empty((), dtype=torch.int32, device=device)
-    torch.linalg.cholesky_ex(by_column, upper=True, out=(by_column, failure))
-    if failure.item():
+    invert = _invert_with_lapack if gram.is_cpu else _invert_with_torch
+    if not invert(gram.T):  # LAPACK works in place only on this order
         raise InputError(f"EASE's regularisation of {penalty:g} is too small to solve; raise it.")
-    torch.cholesky_inverse(by_column, upper=True, out=by_column)
     return gram
+
+
+def _invert_with_torch(upper: torch.Tensor) -> bool:
+    failure = torch.empty((), dtype=torch.int32, device=upper.device)
+    torch.linalg.cholesky_ex(upper, upper=True, out=(upper, failure))
+    if failure.item():
+        return False
+    torch.cholesky_inverse(upper, upper=True, out=upper)
+    return True
+
+
+def _invert_with_lapack(upper: torch.Tensor) -> bool:
+    """SciPy's LAPACK takes half the time of PyTorch's, or less, on AMD's processors."""
+    matrix = upper.numpy()
+    if lapack.spotrf(matrix, clean=False, overwrite_a=True)[1]:
+        return False
+    lapack.spotri(matrix, overwrite_c=True)
+    for start in range(0, len(matrix), MIRRORED_AT_ONCE):
+        stop = start + MIRRORED_AT_ONCE
+        corner = matrix[start:stop, start:stop]
+        corner += np.triu(corner, 1).T
+        matrix[stop:, start:stop] = matrix[start:stop, stop:].T
+    return True
 
 
 @dataclass(frozen=True)
