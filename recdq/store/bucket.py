@@ -9,6 +9,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from recdq.logs.access import Credentials
+from recdq.logs.buckets import connect, s3_filesystem
+
 # A bucket's times are in whole seconds by its own clock, so two new versions can look alike.
 SETTLED_AFTER_SECONDS = 300
 
@@ -30,13 +33,17 @@ class BucketPath:
         return self.key.rpartition("/")[2]
 
     @property
+    def bucket(self) -> str:
+        return self.key.partition("/")[0]
+
+    @property
     def parent(self) -> Self:
         return replace(self, key=self.key.rpartition("/")[0], listed=None)
 
     @property
     def filesystem(self) -> Any:
         variables = tuple(item for item in os.environ.items() if item[0].startswith("AWS_"))
-        return _filesystem(self.scheme, variables)
+        return _filesystem(self.scheme, self.bucket, variables)
 
     def exists(self) -> bool:
         return bool(self.filesystem.get_file_info(self.key).type)
@@ -93,14 +100,8 @@ def _read_once(path: BucketPath, version: object) -> bytes:
 
 
 @functools.lru_cache(maxsize=4)
-def _filesystem(scheme: str, variables: tuple[tuple[str, str], ...]) -> Any:
-    from pyarrow import fs
-
+def _filesystem(scheme: str, bucket: str, variables: tuple[tuple[str, str], ...]) -> Any:
+    """The store's credentials are the environment's, whatever connection the log has."""
     if scheme == "gs":
-        return fs.GcsFileSystem()
-    given = dict(variables)
-    return fs.S3FileSystem(
-        region=given.get("AWS_REGION") or given.get("AWS_DEFAULT_REGION"),
-        endpoint_override=given.get("AWS_ENDPOINT_URL_S3") or given.get("AWS_ENDPOINT_URL"),
-        allow_delayed_open=True,  # a small object is then one request
-    )
+        return connect(f"gs://{bucket}")
+    return s3_filesystem(Credentials(), allow_delayed_open=True)  # a small object is one request

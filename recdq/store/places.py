@@ -34,7 +34,7 @@ def is_readable(store: Place) -> bool:
     """A prefix has no existence of its own, so it is enough that its bucket can be listed."""
     if isinstance(store, Path):
         return store.is_dir() and os.access(store, os.R_OK | os.X_OK)
-    return bool(store.contents()) or BucketPath(store.scheme, store.key.split("/")[0]).exists()
+    return bool(store.contents()) or BucketPath(store.scheme, store.bucket).exists()
 
 
 def children(folder: Place) -> Iterator[tuple[str, Place]]:

@@ -30,6 +30,7 @@ def write_night_report(store: DatasetStore, night: Night) -> None:
 
 def file_report(store: DatasetStore, date: dt.date, kind: str, html: bytes) -> None:
     """Keep an analysis or a study beside the dataset's nights."""
+    store.check_format()
     write_whole(store.folder / "reports" / f"{date}-{kind}.html", html)
 
 
