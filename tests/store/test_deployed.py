@@ -13,6 +13,7 @@ from recdq.night.run import store_of
 from tests.airflow.cluster import started
 from tests.deploy.chart import CHART, of_kind, pod_of
 from tests.deploy.processes import BIN, REPOSITORY, fetch, free_port, output, running, wait_for
+from tests.deploy.test_kubernetes import kubeconfig  # noqa: F401
 from tests.store.shop import configure, in_a_bucket, in_a_folder, january
 
 TOKEN = "a-token-for-these-tests"
@@ -78,6 +79,24 @@ def test_the_chart_s_pods_share_a_bucket(filled, helm):
     assert "pruned 12 nights" in output([BIN / "recdq", *arguments], env=variables)
     assert files.ending("/users.parquet") == []
     serves_reports_for_the_token_alone(*of_container(of_kind(objects, "Deployment")["recdq"]))
+
+
+@pytest.mark.deploy
+def test_kubernetes_takes_a_release_with_a_bucket_and_pruning(program, kubeconfig, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("KUBECACHEDIR", str(Path.cwd()))
+    helm, kubectl = ([program(name), f"--kubeconfig={kubeconfig}"] for name in ("helm", "kubectl"))
+    values = {
+        "settings": {"log": "s3://logs/shop", "privacy": {"retention_days": 30}},
+        "store": {"bucket": "s3://nights/recdq"},
+        "serviceAccountName": "recdq",
+        "exporter": {"secrets": ["token"]},
+        "cronJob": {"enabled": True},
+        "networkPolicy": {"enabled": True, "egress": [{"ports": [{"port": 443}]}]},
+    }
+    Path("values.yaml").write_text(json.dumps(values))
+    output([*helm, "install", "recdq", CHART, "--values", "values.yaml"])
+    names = output([*kubectl, "get", "cronjobs,pvc", "-oname"]).split()
+    assert names == ["cronjob.batch/recdq-night", "cronjob.batch/recdq-prune"]
 
 
 def test_a_network_policy_must_let_the_exporter_reach_its_bucket(helm):

@@ -203,7 +203,9 @@ def test_a_bucket_that_does_not_exist_is_no_empty_store(empty, call):
     assert "no datasets" in call("forget", "u1", code=2)
 
 
-@pytest.mark.parametrize("address", ["s3://b/x?region=eu", "ftp://b/x", "s3://b/../x"])
+@pytest.mark.parametrize(
+    "address", ["s3://key:hunter2@bucket/x", "s3://b/x?region=eu", "ftp://b/x", "s3://b/../x"]
+)
 def test_an_address_that_is_no_plain_bucket_is_refused(call, bucket, address):
     complaint = call("history", "--store", address, code=2)
-    assert "s3://bucket/prefix" in complaint
+    assert "s3://bucket/prefix" in complaint and "hunter2" not in complaint

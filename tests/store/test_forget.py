@@ -2,6 +2,7 @@ import hashlib
 import hmac
 import json
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -13,6 +14,7 @@ from recdq.errors import InputError
 from recdq.night import monitoring, privacy, retraining
 from recdq.night.run import ErasedError, store_of
 from recdq.night.sequence import run_night
+from recdq.store import erasing
 from recdq.store.keys import keyed_hashes
 from recdq.store.records import Failure
 from tests.store.shop import KEY, configure, in_a_folder, january, metric, results
@@ -140,6 +142,28 @@ def test_a_table_that_cannot_be_read_is_deleted_and_reported(filled, rows, call)
 
 
 @in_a_folder
+@pytest.mark.usefixtures("no_reports")
+def test_an_interrupted_forget_is_finished_by_the_next(filled, rows, monkeypatch):
+    address, files = filled
+    store, users, tries = store_of(configure(address)), busiest(rows), 0
+
+    def then_stopping(change):
+        def stopping(*arguments):
+            change(*arguments)
+            raise KeyboardInterrupt
+
+        return stopping
+
+    for name in ("write_table", "remove_tree"):
+        monkeypatch.setattr(erasing, name, then_stopping(getattr(erasing, name)))
+    while (tries := tries + 1) < 100:
+        with suppress(KeyboardInterrupt):
+            privacy.forget(store, users)
+            break
+    assert 10 < tries < 100 and files.holding(*users) == []
+
+
+@in_a_folder
 def test_forgetting_at_once_puts_nobody_back(filled, rows):
     address, files = filled
     store, users = store_of(configure(address)), busiest(rows, 4)
@@ -214,6 +238,16 @@ def test_hashed_ids_keep_the_measures_and_can_be_forgotten(filled, rows, call, m
         configure(address, dataset="hashed", privacy={"hash_ids": True}, **QUICK), january(19)
     )
     assert set(files.holding(hashed(by_id), hashed(by_hash))) <= {"hashed/privacy.json"}
+
+
+@in_a_folder
+@pytest.mark.usefixtures("no_reports")
+def test_a_night_with_no_rows_or_only_the_forgotten_user_s_has_no_data(filled, call, monkeypatch):
+    monkeypatch.setenv("RECDQ_PRIVACY_KEY", KEY)
+    settings = configure(filled[0], privacy={"hash_ids": True}, window_days=1)
+    call("forget", "lonely")
+    pd.read_csv("shop/2024-01-20.csv").assign(user_id="lonely").to_csv("shop/2024-01-20.csv")
+    assert [run_night(settings, january(day)).status for day in (20, 25)] == ["no_data"] * 2
 
 
 @in_a_folder
