@@ -1,11 +1,12 @@
 """A real Airflow on this machine: API server, scheduler and DAG processor."""
 
 import os
+import subprocess
 from contextlib import ExitStack, contextmanager
 
 import httpx
 
-from tests.deploy.processes import BIN, REPOSITORY, free_port, output, running, wait_for
+from tests.deploy.processes import BIN, REPOSITORY, free_port, running, wait_for
 
 
 def environment(home, port=0):
@@ -18,6 +19,7 @@ def environment(home, port=0):
         "AIRFLOW__CORE__PARALLELISM": 2,
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": True,
         "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": 300,
+        "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{home}/airflow.db?timeout=300",
         "AIRFLOW__DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": 300,
         "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": 600,
         "AIRFLOW__DAG_PROCESSOR__PARSING_PROCESSES": 1,
@@ -35,7 +37,14 @@ class Airflow:
         self.client = httpx.Client(base_url=f"http://127.0.0.1:{port}/api/v2", timeout=120)
 
     def cli(self, *arguments):
-        output([BIN / "airflow", *arguments], env=self.env, cwd=self.home)
+        def accepted():
+            command = [BIN / "airflow", *arguments]
+            done = subprocess.run(command, env=self.env, cwd=self.home, capture_output=True)
+            # SQLite turns away at once a reader that starts to write while the scheduler does.
+            assert not done.returncode or b"database is locked" in done.stderr, done.stderr
+            return not done.returncode
+
+        wait_for(accepted, f"airflow {arguments[0]}")
 
     def api(self, path, method="GET", **body):
         response = self.client.request(method, path, json=body or None)
