@@ -205,5 +205,6 @@ def test_the_weekly_run_tunes_and_analyses(airflow):
     airflow.unpause(dag)
 
     assert airflow.ended(dag, airflow.trigger(dag, date="2011-06-16")) == "success"
-    assert store.tuning(dt.date(2011, 6, 16)).params["ease.vanilla"]
+    # An arm is there only if a trial of it was scored. The first trial has the defaults.
+    assert store.tuning(dt.date(2011, 6, 16)).params == {"mostpop.vanilla": {}, "ease.vanilla": {}}
     assert (store.folder / "reports" / "2011-06-16-analysis.html").stat().st_size
