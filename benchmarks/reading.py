@@ -1,12 +1,13 @@
 """From a CSV file to the 5-core matrix, beside the same job in pandas.
 
-    python -m benchmarks.reading [--rows 10000000] [--repeats 3] [--ids numbers text]
+    python -m benchmarks.reading [--rows 10000000] [--repeats 3] [--shape SHAPE ...]
 
-Each run is a process of its own, and its imports count in its seconds and its peak memory.
+Each run is a process of its own. `job` leaves out the imports; `process` counts them too.
 """
 
 import argparse
 import hashlib
+import importlib
 import json
 import re
 import subprocess
@@ -20,10 +21,18 @@ from scipy import sparse
 
 CORE, POSITIVE_ABOVE, REPEATED_SHARE = 5, 3, 0.02
 FIRST_SECOND, SECONDS = 1_600_000_000, 90 * 86_400
+# Whether ids are text, and the column that the file is sorted by.
+SHAPES = {
+    "numbers-by-user": (False, "user_id"),
+    "numbers-by-time": (False, "timestamp"),
+    "text-by-time": (True, "timestamp"),
+}
+IMPORTS = {"pandas": ["pandas"], "recdq": ["pandas", "recdq.logs.read", "recdq.matrix.entries"]}
+FIGURES = ("job wall s", "job CPU s", "job MB", "process wall s", "process CPU s", "process MB")
 
 
-def write_log(path: Path, rows: int, text_ids: bool, seed: int = 0) -> None:
-    """MovieLens 10M's proportions, in order of time, with some pairs rated a second time."""
+def write_log(path: Path, rows: int, text_ids: bool, order: str, seed: int = 0) -> None:
+    """MovieLens 10M's proportions, with some pairs rated a second time."""
     import pyarrow as pa
     import pyarrow.csv
 
@@ -43,7 +52,7 @@ def write_log(path: Path, rows: int, text_ids: bool, seed: int = 0) -> None:
     for name in ("user_id", "item_id") if text_ids else ():
         ids = rng.integers(2**47, 2**48, columns[name].max() + 1)
         columns[name] = pa.array([f"{name[0]}{n:x}" for n in ids]).take(columns[name])
-    table = pa.table(columns).sort_by("timestamp")
+    table = pa.table(columns).sort_by(order)
     plain = pyarrow.csv.WriteOptions(quoting_style="none", quoting_header="none")
     pyarrow.csv.write_csv(table, path, plain)
 
@@ -78,52 +87,55 @@ def with_pandas(path: str) -> sparse.csr_array:
 CONTENDERS = {"pandas": with_pandas, "recdq": with_recdq}
 
 
-def run_one(contender: str, path: str) -> None:
-    matrix = CONTENDERS[contender](path)
-    cpu, ended = time.process_time(), time.time()
+def _used() -> np.ndarray:
+    """The clock, CPU seconds and peak memory so far."""
     peak = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+    return np.array([time.time(), time.process_time(), peak])
+
+
+def run_one(contender: str, path: str, started: str) -> None:
+    for module in IMPORTS[contender]:
+        importlib.import_module(module)
+    before = _used()
+    matrix = CONTENDERS[contender](path)
+    after = _used()
     # The contenders number users and items differently, so compare what no order changes.
     lengths = [np.sort(matrix.sum(axis).astype(np.int64)).tobytes() for axis in (0, 1)]
-    digest = hashlib.sha256(b"".join(lengths)).hexdigest()
-    print(json.dumps({"cpu": cpu, "ended": ended, "peak": peak, "matrix": [matrix.nnz, digest]}))
+    figures = [*(after - before), *(after - (float(started), 0, 0))]
+    print(json.dumps([hashlib.sha256(b"".join(lengths)).hexdigest(), figures]))
 
 
-def measure(contender: str, path: Path) -> dict:
-    start = time.time()
-    command = [sys.executable, "-m", "benchmarks.reading", "--one", contender, str(path)]
-    run = json.loads(subprocess.check_output(command))
-    return run | {"wall": run["ended"] - start}
-
-
-def compare(path: Path, label: str, repeats: int) -> None:
-    runs = [{name: measure(name, path) for name in CONTENDERS} for _ in range(repeats)]
-    if runs[0]["pandas"]["matrix"] != runs[0]["recdq"]["matrix"]:
-        raise SystemExit(f"The matrices differ: {runs[0]}")
-    best = {
-        name: np.min([[run[name][key] for key in ("wall", "cpu", "peak")] for run in runs], axis=0)
-        for name in CONTENDERS
-    }
-    for name, (wall, cpu, peak) in best.items():
-        print(f"| {label} | {name} | {wall:.2f} | {cpu:.2f} | {peak:,.0f} |")
-    wall, cpu, peak = best["pandas"] / best["recdq"]
-    print(f"| {label} | pandas ÷ recdq | {wall:.1f} | {cpu:.1f} | {peak:.1f} |", flush=True)
+def compare(path: Path, shape: str, repeats: int) -> None:
+    figures: dict[str, list] = {name: [] for name in CONTENDERS}
+    matrices = set()
+    for name in [*CONTENDERS] * repeats:
+        command = ["-m", "benchmarks.reading", "--one", name, str(path), str(time.time())]
+        matrix, run = json.loads(subprocess.check_output([sys.executable, *command]))
+        matrices.add(matrix)
+        figures[name].append(run)
+    if len(matrices) > 1:
+        raise SystemExit(f"The matrices differ on {shape}.")
+    best = {name: np.min(runs, axis=0) for name, runs in figures.items()}
+    for name, row in (best | {"pandas ÷ recdq": best["pandas"] / best["recdq"]}).items():
+        cells = (f"{figure:,.0f}" if figure >= 100 else f"{figure:.2f}" for figure in row)
+        print(f"| {shape} | {name} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--ids", nargs="+", choices=("numbers", "text"))
-    parser.add_argument("--one", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--shape", nargs="+", choices=SHAPES, default=SHAPES)
+    parser.add_argument("--one", nargs=3, help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.one:
-        return run_one(*given.one)
-    print("| Ids | Reader | Wall s | CPU s | Peak MB |\n|---|---|---|---|---|")
+        run_one(*given.one)
+        return
+    print(f"| File | Reader | {' | '.join(FIGURES)} |\n{'|---' * (len(FIGURES) + 2)}|")
     with tempfile.TemporaryDirectory() as folder:
-        for ids in given.ids or ("numbers", "text"):
-            write_log(path := Path(folder, "log.csv"), given.rows, ids == "text")
-            compare(path, ids, given.repeats)
-    return None
+        for shape in given.shape:
+            write_log(path := Path(folder, "log.csv"), given.rows, *SHAPES[shape])
+            compare(path, shape, given.repeats)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,20 @@
 """A text file as blocks of whole lines, which can be parsed side by side."""
 
 import codecs
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
 
 import pyarrow as pa
 
 from recdq.errors import InputError
+from recdq.machine import cores
 
+Parsed = TypeVar("Parsed")
 LONGEST_ROW = 2**22
-BLOCK_BYTES = 2**21
+BLOCK_BYTES = 2**20
 
 
 def line_blocks(stream: pa.NativeFile, path: str) -> Iterator[bytes]:
@@ -27,6 +33,19 @@ def line_blocks(stream: pa.NativeFile, path: str) -> Iterator[bytes]:
         rest = more[end:] if end else rest + more
     if rest.strip(b" \t\r\x1a"):
         yield rest
+
+
+def side_by_side(
+    parse: Callable[[bytes], Parsed], blocks: Iterator[bytes]
+) -> Iterator[tuple[bytes, Parsed]]:
+    """In order, on all cores, with only a few blocks in memory."""
+    with ThreadPoolExecutor(cores()) as pool:
+        started = ((block, pool.submit(parse, block)) for block in blocks)
+        pending = deque(islice(started, 2 * cores()))
+        while pending:
+            block, parsed = pending.popleft()
+            pending.extend(islice(started, 1))
+            yield block, parsed.result()
 
 
 def refuse_long_row(length: int, path: str) -> None:

@@ -9,15 +9,13 @@ import pyarrow as pa
 import pyarrow.csv
 
 from recdq.errors import InputError
-from recdq.logs.blocks import cut_short, is_unfinished, refuse_long_row
+from recdq.logs.blocks import cut_short, is_unfinished, refuse_long_row, side_by_side
 from recdq.logs.files import LogFile
 from recdq.logs.layout import ONE_CHARACTER, Layout, find_layout
 from recdq.logs.raw import Batch, Raw, Selection
 from recdq.logs.values import one_chunk
-from recdq.machine import cores, in_threads
 from recdq.settings import Settings
 
-BLOCKS_A_CORE = 4  # at a time
 ROWS_TO_KNOW_A_WIDTH = 10
 
 
@@ -50,18 +48,17 @@ class _Reader:
 
     def batches(self, blocks: Iterator[bytes]) -> Iterator[Batch]:
         open_row = previous = b""
-        while group := list(islice(blocks, BLOCKS_A_CORE * cores())):
-            if self.layout.delimiter == ONE_CHARACTER:
-                group = [block.replace(b"::", ONE_CHARACTER.encode()) for block in group]
-            for block, parsed in zip(group, in_threads(self._attempt, group), strict=True):
-                if open_row or parsed is None:  # it was parsed as if it began with a new row
-                    parsed = self._parse(open_row + block)
-                if is_unfinished(block) and not open_row and self._is_cut(block, previous):
-                    raise cut_short(self.path)
-                open_row, previous = parsed.open_row, block
-                refuse_long_row(len(open_row), self.path)
-                self.malformed += parsed.malformed
-                yield parsed.batch
+        if self.layout.delimiter == ONE_CHARACTER:
+            blocks = (block.replace(b"::", ONE_CHARACTER.encode()) for block in blocks)
+        for block, parsed in side_by_side(self._attempt, blocks):
+            if open_row or parsed is None:  # it was parsed as if it began with a new row
+                parsed = self._parse(open_row + block)
+            if is_unfinished(block) and not open_row and self._is_cut(block, previous):
+                raise cut_short(self.path)
+            open_row, previous = parsed.open_row, block
+            refuse_long_row(len(open_row), self.path)
+            self.malformed += parsed.malformed
+            yield parsed.batch
         if open_row:
             raise InputError(
                 f"{self.path} is cut short, or has a quotation mark that is never closed; "

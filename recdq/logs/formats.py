@@ -18,6 +18,7 @@ from recdq.logs.jsonlines import read_json_lines
 from recdq.logs.raw import Raw, Selection
 from recdq.settings import Settings
 
+REQUEST_BYTES = 2**23
 PARQUET_BATCH_ROWS = 2**19
 # An object or an array of them, perhaps under a comment or two.
 _JSON = re.compile(rb'(?:\s*(?:#|//|```).*\n){0,5}\s*(\[\s*)?\{\s*["}]')
@@ -31,7 +32,7 @@ def read_file(file: LogFile, settings: Settings, bucket: Any = None) -> Raw | No
             if source.size() >= 4 and source.read_at(4, 0) == b"PAR1":
                 return _read_parquet(source, file, settings)
             source.seek(0)
-            stream = pa.input_stream(source, file.compression, buffer_size=2**21)
+            stream = pa.input_stream(source, file.compression, bucket and REQUEST_BYTES)
             return _read_text(stream, file, settings)
     except (OSError, pa.ArrowException, csv.Error, UnicodeError) as error:
         if isinstance(error, OSError) and _may_pass(error):

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recdq.errors import InputError
-from recdq.logs.blocks import cut_short, is_unfinished
+from recdq.logs.blocks import cut_short, is_unfinished, side_by_side
 from recdq.logs.engine import database
 from recdq.logs.files import LogFile
 from recdq.logs.raw import Batch, Raw, Selection
@@ -28,22 +28,21 @@ def read_json_lines(blocks: Iterator[bytes], file: LogFile, settings: Settings) 
     paths = _paths_in(first, file.path)
     selection = Selection([*paths], settings, file.path, file.partition)
     wanted = [[*paths.values()][at] for at in selection.positions]
-    malformed = 0
+    malformed = []
 
-    def batches() -> Iterator[Batch]:
-        nonlocal malformed
-        with database(threads=1) as connection:
-            for block in chain([first], blocks):
-                connection.register("lines", pa.table({"line": _lines(block)}))
-                found = connection.sql(_VALUES, params={"paths": wanted}).to_arrow_table()[0]
-                if found.null_count and is_unfinished(block):
-                    raise cut_short(file.path)
-                malformed += found.null_count
-                rows = one_chunk(found).drop_null()
-                yield selection.shrink([pc.list_element(rows, at) for at in range(len(wanted))])
+    def parse(block: bytes) -> Batch:
+        with connection.cursor() as cursor:
+            cursor.register("lines", pa.table({"line": _lines(block)}))
+            found = cursor.sql(_VALUES, params={"paths": wanted}).to_arrow_table()[0]
+        if found.null_count and is_unfinished(block):
+            raise cut_short(file.path)
+        malformed.append(found.null_count)
+        rows = one_chunk(found).drop_null()
+        return selection.shrink([pc.list_element(rows, at) for at in range(len(wanted))])
 
-    raw = selection.gather(batches())
-    raw.malformed = malformed
+    with database(threads=1) as connection:
+        raw = selection.gather(batch for _, batch in side_by_side(parse, chain([first], blocks)))
+    raw.malformed = sum(malformed)
     return raw
 
 

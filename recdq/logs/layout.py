@@ -76,14 +76,10 @@ def _sniff(text: str) -> str:
             SELECT if(len(Columns) > 1, Delimiter, ' ') FROM sniff_csv(?, all_varchar = true,
                 header = false, quote = '"', null_padding = true, strict_mode = false)"""
         try:
-            return _sniffer().cursor().execute(query, [sample.name]).fetchall()[0][0]
+            with database(threads=1) as connection:
+                return connection.execute(query, [sample.name]).fetchall()[0][0]
         except duckdb.Error as error:
             raise csv.Error("no separator fits its rows") from error
-
-
-@functools.cache
-def _sniffer() -> duckdb.DuckDBPyConnection:
-    return database(threads=1)
 
 
 def _find_header(rows: list[list[str]], settings: Settings, path: str) -> tuple[int, list[str]]:

@@ -69,14 +69,18 @@ def clean_rows(
         coded = encode(chunks, clean_ids if role in ("user", "item") else clean_labels)
         return _parts(coded, source) if role == "split" else coded
 
+    def clean_and_release(role: str) -> pa.Array | np.ndarray:
+        column = clean(role)
+        pa.default_memory_pool().release_unused()
+        return column
+
     try:
-        columns = dict(zip(roles, in_threads(clean, roles), strict=True))
+        columns = dict(zip(roles, in_threads(clean_and_release, roles), strict=True))
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
         raise InputError(
             f"{source} has a column that is not text, a number or a time ({error}); "
             "name the right columns with --user, --item, --time and --rating."
         ) from None
-    pa.default_memory_pool().release_unused()
     if "split" in columns:
         columns["part"] = columns.pop("split")
     if "event" in columns:

@@ -31,13 +31,12 @@ def as_text(column: pa.Array) -> pa.Array:
 
 def as_whole_numbers(column: pa.Array) -> pa.Array:
     """The narrowest whole numbers that would be written just as the column is, or else itself."""
-    if is_text(column.type) and not _starts_like_numbers(column):
-        return column
     for kind in (pa.int32(), pa.int64()):
         # A cast that fails is slow, so a few values try it first.
         with suppress(pa.ArrowInvalid):
             column[:64].cast(kind)
-            return column.cast(kind)
+            plain = not is_text(column.type) or _starts_like_numbers(column)
+            return column.cast(kind) if plain else column
     return column
 
 
