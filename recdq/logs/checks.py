@@ -57,7 +57,7 @@ def run_checks(log: Log, settings: Settings, closed: bool = False) -> list[Check
         suite[name], messages[name] = Expectation(type=kind, kwargs=kwargs), message
 
     def expect_usable(name: str, unusable: np.ndarray, fault: str, among: int) -> None:
-        frame[f"recdq:{name}"] = np.where(unusable, np.nan, np.float32(1))
+        frame[f"recdq:{name}"] = pd.Categorical.from_codes(-unusable.view(np.int8), ["usable"])
         message = advice(fault, int(unusable.sum()), among, source, log.columns, settings)
         message += unknown_types(rows) if fault == "unknown_event" else ""
         # Half a row of slack keeps a count that is just at the limit clear of rounding.
@@ -73,9 +73,8 @@ def run_checks(log: Log, settings: Settings, closed: bool = False) -> list[Check
         if (unusable := has_fault(rows, fault)).any():
             expect_usable(name, unusable, fault, len(rows))
     if "time" in log.columns:
-        counts = repeat_counts(to_events(rows))
-        repeated = np.arange(len(rows)) < counts[counts > 1].sum()
-        expect_usable("repeats", repeated, "repeated", int(counts.sum()))
+        repeated, among = _repeats(rows)
+        expect_usable("repeats", repeated, "repeated", among)
     if not closed and (quiet := _quiet_night(log)):
         message = (
             f"{source} has {len(rows):,} rows for the night, and even a quiet night has "
@@ -123,6 +122,14 @@ def _file_checks(log: Log, rows_tonight: int, settings: Settings) -> list[Check]
             name = "fields" if fault == "malformed" else "times"
             return [*checks, Check(name=name, passed=False, message=message)]
     return [*checks, Check(name="fields", passed=True)]
+
+
+def _repeats(rows: pa.Table) -> tuple[np.ndarray, int]:
+    """A mask with as many rows as have a twin, and how many rows could have one."""
+    counts = repeat_counts(to_events(rows.select(["user", "item", "time", "day", "fault"])))
+    repeated = np.zeros(len(rows), bool)
+    repeated[: counts[counts > 1].sum()] = True
+    return repeated, int(counts.sum())
 
 
 def _quiet_night(log: Log) -> float | None:

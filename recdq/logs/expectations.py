@@ -26,6 +26,7 @@ def run_suite(frame: pd.DataFrame, expectations: dict[str, Expectation]) -> dict
         results = batches.get_batch({"dataframe": frame}).validate(
             suite, result_format={"result_format": "BASIC", "partial_unexpected_count": 0}
         )
+        batches.get_batch({"dataframe": pd.DataFrame()})  # or the engine would keep the rows
     found = {r.expectation_config.meta["name"]: _finding(r) for r in results.results}
     return {name: found[name] for name in expectations}
 

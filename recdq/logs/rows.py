@@ -183,16 +183,18 @@ def wanted_rows(rows: pa.Table) -> pa.Table:
 
 def to_events(rows: pa.Table) -> Events:
     """The events of `sound_rows(rows)`, in the same order."""
+    sound = rows["fault"].to_numpy() == SOUND
+    kept = slice(None) if sound.all() else sound
+
+    def column(name: str) -> np.ndarray:
+        return to_numpy(rows[name], 0)[kept]
+
     optional = [name for name in ("time", "day", "rating", "part") if name in rows.column_names]
-    needed = ["user", "item", "fault", *optional] + ["file_day"] * ("day" not in optional)
-    rows = sound_rows(rows.select(needed))
-    columns = {name: rows[name].to_numpy() for name in optional}
-    if "day" not in columns and (rows["file_day"].to_numpy() != NO_DAY).all() and len(rows):
-        columns["day"] = rows["file_day"].to_numpy()
-        columns["time"] = columns["day"].astype(np.int64) * DAY_MICROSECONDS
-    user, item = (one_chunk(rows[role]) for role in ("user", "item"))
-    codes = (to_numpy(user, -1), to_numpy(item, -1))
-    return Events(*codes, user.dictionary, item.dictionary, **columns).compact()
+    columns = {name: column(name) for name in optional}
+    if "day" not in columns and len(days := column("file_day")) and (days != NO_DAY).all():
+        columns |= {"day": days, "time": days.astype(np.int64) * DAY_MICROSECONDS}
+    ids = (one_chunk(rows[role]).dictionary for role in ("user", "item"))
+    return Events(column("user"), column("item"), *ids, **columns).compact()
 
 
 def extra_column(rows: pa.Table, name: str) -> pa.DictionaryArray:
