@@ -176,7 +176,7 @@ def _new_night(settings: Settings, date: dt.date, log: Log) -> Night:
         # A Pushgateway's address can hold a password.
         settings=settings.model_dump(mode="json", exclude={"export"}),
         seed=settings.seed,
-        basis=f"{window}, above {settings.positive_threshold:g}, {settings.min_core}-core",
+        basis=f"{window}, {settings.basis}",
         whole_log=whole,
         closed=not whole and settings.drift.is_closed(date),
         ends_at=midnight.timestamp(),

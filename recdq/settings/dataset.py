@@ -172,6 +172,13 @@ class Settings(Section):
         return POSITIVE_STARS_ABOVE if self.positive_above is None else self.positive_above
 
     @property
+    def basis(self) -> str:
+        """What decides which entries are measured. Nights are compared only where it is equal."""
+        types = (f"{meaning} {sorted(names)}" for meaning, names in self.events if names)
+        filters = filter(None, [*types, self.where and " ".join(self.where.split())])
+        return ", ".join([f"above {self.positive_threshold:g}", f"{self.min_core}-core", *filters])
+
+    @property
     def rating_range(self) -> tuple[float, float]:
         """The default threshold only means something for stars, so it brings their range."""
         if self.checks.rating_range:

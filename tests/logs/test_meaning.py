@@ -147,3 +147,9 @@ def test_public_logs_agree_with_pandas(real_logs):
     clicks = pd.read_csv(path := real_logs / "deskdrop.csv.gz")
     keen = load_settings(log=path, positive_events="like,comment created")
     assert len(read_events(keen)) == clicks["eventType"].isin(["LIKE", "COMMENT CREATED"]).sum()
+
+
+def test_nights_are_not_compared_across_a_change_of_meaning():
+    changes = [{}, {"where": "quantity > 0"}, {"positive_events": "a"}, {"ignored_events": "a"}]
+    assert len({load_settings(**change).basis for change in changes}) == len(changes)
+    assert len({load_settings(positive_events=names).basis for names in ("a,b", "b,a")}) == 1
