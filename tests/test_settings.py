@@ -1,3 +1,5 @@
+import functools
+import re
 from pathlib import Path
 from urllib.parse import quote
 
@@ -9,6 +11,7 @@ from pydantic import BaseModel
 
 from recdq.errors import InputError
 from recdq.settings import Settings, load_datasets, load_settings
+from recdq.settings.load import OPTIONS
 
 
 def write(text, path="recdq.yaml"):
@@ -151,3 +154,16 @@ def test_any_value_is_refused_in_words_or_survives_being_stored(tmp_path_factory
     else:
         for stored in (settings.model_dump_json() for settings in found):
             assert Settings.model_validate_json(stored).model_dump_json() == stored
+
+
+def test_the_manual_has_every_setting_with_its_flag_and_its_default():
+    manual = (Path(__file__).parents[1] / "docs" / "configuration.md").read_text()
+    rows = re.findall(r"^\| `([a-z_.]+)` \|([^|]*)\|([^|]*)\|.+\|$", manual, re.MULTILINE)
+    assert sorted(key for key, _, _ in rows) == sorted(every_setting())
+    flags = {key: f"--{option.replace('_', '-')}" for option, key in OPTIONS.items()}
+    flags |= {"log": "LOG", "dataset": "--dataset"}
+    defaults = Settings(dataset="any").model_dump(mode="json") | {"dataset": None}
+    for key, flag, default in rows:
+        value = functools.reduce(dict.get, key.split("."), defaults)
+        assert flag.strip(" `") == flags.get(key, ""), key
+        assert yaml.safe_load(default.strip(" `")) == (None if value in ([], {}) else value), key
