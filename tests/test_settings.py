@@ -158,6 +158,7 @@ def test_any_value_is_refused_in_words_or_survives_being_stored(tmp_path_factory
 
 def test_the_manual_has_every_setting_with_its_flag_and_its_default():
     manual = (Path(__file__).parents[1] / "docs" / "configuration.md").read_text()
+    manual = manual.partition("## Other variables")[0]
     rows = re.findall(r"^\| `([a-z_.]+)` \|([^|]*)\|([^|]*)\|.+\|$", manual, re.MULTILINE)
     assert sorted(key for key, _, _ in rows) == sorted(every_setting())
     flags = {key: f"--{option.replace('_', '-')}" for option, key in OPTIONS.items()}
