@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from recdq.errors import InputError
@@ -17,6 +18,7 @@ from recdq.logs.values import one_chunk
 from recdq.settings import Settings
 
 ROWS_TO_KNOW_A_WIDTH = 10
+_NOT_UTF_8 = "\N{REPLACEMENT CHARACTER}".encode()
 
 
 @dataclass
@@ -68,7 +70,7 @@ class _Reader:
     def _attempt(self, block: bytes) -> _Parsed | None:
         try:
             return self._parse(block)
-        except pa.ArrowInvalid:
+        except (pa.ArrowInvalid, UnicodeError):
             return None
 
     def _parse(self, block: bytes) -> _Parsed:
@@ -82,6 +84,9 @@ class _Reader:
                 parsed.malformed += 1
             return "skip"
 
+        # Arrow fails on a bad row that is not UTF-8, and quotes it, with its ids, in the error.
+        given, block = block, block if block.isascii() else block.decode(errors="replace").encode()
+        mended = block != given
         block += b"\n" * is_unfinished(block) + self._probe.encode() * quoted
         fields = [str(at) for at in self.selection.positions]
         table = pyarrow.csv.read_csv(
@@ -103,6 +108,10 @@ class _Reader:
                 strings_can_be_null=True,
             ),
         )
+        if mended and any(
+            pc.any(pc.match_substring(column, _NOT_UTF_8)).as_py() for column in table.columns
+        ):
+            raise UnicodeError("a column that recdq needs is not UTF-8")
         parsed.batch = self.selection.shrink([one_chunk(column) for column in table.columns])
         return parsed
 

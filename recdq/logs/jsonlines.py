@@ -28,7 +28,7 @@ def read_json_lines(blocks: Iterator[bytes], file: LogFile, settings: Settings) 
     paths = _paths_in(first, file.path)
     selection = Selection([*paths], settings, file.path, file.partition)
     wanted = [[*paths.values()][at] for at in selection.positions]
-    malformed = []
+    malformed: list[int] = []
 
     def parse(block: bytes) -> Batch:
         with connection.cursor() as cursor:

@@ -198,6 +198,12 @@ def test_columns_may_change_type_between_files(tmp_path_factory, files):
     assert as_set(read_events(load_settings(log=folder))) == set(expected)
 
 
+@pytest.mark.filterwarnings("error")
+def test_text_that_is_not_utf_8_does_no_harm_outside_the_needed_columns(tmp_path):
+    content = CLEAN.replace("\n", ',"£5"\n') + "8,café\n"
+    assert as_set(read(tmp_path, content.encode("latin-1"))) == EVENTS
+
+
 def test_ids_that_were_rounded_to_floats_are_refused():
     ids = pd.DataFrame({"user": [2.0**60, 2.0**61, 7], "item": 1})
     ids.to_csv("log.csv", index=False)
