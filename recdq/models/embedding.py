@@ -53,6 +53,7 @@ class EmbeddingModel(FactorModel[WholeMatrixParamsT]):
 
     # Arrays with a vector for each user and item that a step holds, for the memory estimate.
     tables: ClassVar[int] = 20
+    tables_per_layer: ClassVar[int] = 0
 
     @abstractmethod
     def build(self, train: sparse.csr_array) -> nn.Module:
@@ -79,7 +80,7 @@ class EmbeddingModel(FactorModel[WholeMatrixParamsT]):
             train_until_best(self, run_epoch, validate, lambda: self.set_vectors(*network.eval()()))
 
     def memory(self, users: int, items: int, entries: int) -> int:
-        tables = self.tables * getattr(self.params, "layers", 1)
+        tables = self.tables + self.tables_per_layer * getattr(self.params, "layers", 0)
         return whole_matrix_memory(
             self.params, self.device, users + items, entries, tables, self.negatives
         )

@@ -99,6 +99,7 @@ class DGCF(GraphModel[DGCFParams]):
     """
 
     Params = DGCFParams
+    tables_per_layer = 16
 
     def build(self, train: sparse.csr_array) -> nn.Module:
         return Network(Graph(train, self.device), self.params)

@@ -90,8 +90,8 @@ class DMF(EntryNetwork[DMFParams]):
 
     def memory(self, users: int, items: int, entries: int) -> int:
         params, nodes = self.params, users + items
-        step = whole_matrix_memory(params, self.device, nodes, entries, 16, params.negatives)
-        return step + 48 * params.hidden * nodes
+        one_step = whole_matrix_memory(params, self.device, nodes, entries, 16, params.negatives)
+        return one_step + 48 * params.hidden * nodes
 
     @staticmethod
     def search_space(trial: "Trial") -> dict[str, Any]:

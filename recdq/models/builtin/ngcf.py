@@ -54,6 +54,7 @@ class NGCF(GraphModel[NGCFParams]):
     """
 
     Params = NGCFParams
+    tables_per_layer = 20
 
     def build(self, train: sparse.csr_array) -> nn.Module:
         return Network(Graph(train, self.device), self.params)

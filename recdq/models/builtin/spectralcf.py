@@ -43,6 +43,7 @@ class SpectralCF(GraphModel[SpectralCFParams]):
     """
 
     Params = SpectralCFParams
+    tables_per_layer = 14
 
     def build(self, train: sparse.csr_array) -> nn.Module:
         return Network(Graph(train, self.device), self.params)
