@@ -83,22 +83,24 @@ def beside_recbole(run: Run, log: str, model: str) -> Iterator[Row]:
 def race(ours: list[Result], theirs: Result) -> Row:
     """How soon each side reaches RecBole's best validation score.
 
-    Where RecBole was stopped at its cap, its best may be yet to come. recdq is then timed to its
-    own best, so that the ratio is a lower bound for any score that both sides reach.
+    Where RecBole was stopped at its cap, its best is either the one seen or comes after the cap.
+    In the second case recdq is timed to its own best. The case with the lower ratio is given, which
+    is a lower bound provided that RecBole would not end above recdq's best.
     """
-    own_best = max(ours, key=itemgetter("validation"))
     unseen = {"validation": 0, "seconds": theirs["seconds"]}
     best = max(theirs["curve"], key=itemgetter("validation"), default=unseen)
     reached = next((look for look in ours if look["validation"] >= best["validation"]), None)
-    if reached and theirs["capped"]:
-        reached = own_best
+    their_time, our_time = best["seconds"], reached["seconds"] if reached else None
+    if our_time and theirs["capped"]:
+        later = theirs["seconds"], max(ours, key=itemgetter("validation"))["seconds"]
+        their_time, our_time = min((their_time, our_time), later, key=lambda t: t[0] / t[1])
     bound = "≥ " if theirs["capped"] else ""
     cells = (
         f"{bound}{best['validation']:.4f}" if theirs["curve"] else "none yet",
-        f"{bound}{best['seconds']:.1f}",
+        f"{bound}{their_time:.1f}",
         f"{best['validating'] / best['seconds']:.0%}" if theirs["curve"] else "–",
-        f"{reached['seconds']:.2f}" if reached else "not reached",
-        f"{bound}{best['seconds'] / reached['seconds']:.1f}×" if reached else "–",
+        f"{our_time:.2f}" if our_time else "not reached",
+        f"{bound}{their_time / our_time:.1f}×" if our_time else "–",
     )
     return dict(zip(RACE_COLUMNS, cells, strict=True))
 

@@ -6,6 +6,7 @@ from benchmarks.models.contenders.with_recdq import learning_curve
 from benchmarks.models.floors import FLOORS
 from benchmarks.models.logs import load_split
 from benchmarks.models.scoring import ndcg
+from benchmarks.models.tables import race
 from recdq.models.registry import model_names
 from tests.models.samples import random_matrix
 
@@ -28,3 +29,13 @@ def test_the_floors_measure_agrees_with_trec_eval():
     }
     results = pytrec_eval.RelevanceEvaluator(relevant, {"ndcg_cut.10"}).evaluate(run).values()
     assert ndcg(lists, truth) == pytest.approx(np.mean([r["ndcg_cut_10"] for r in results]))
+
+
+@pytest.mark.parametrize(
+    ("their_best", "capped", "ratio"),
+    [(0.15, False, "10.0×"), (0.15, True, "≥ 6.0×"), (0.2, True, "≥ 2.0×"), (0.3, True, "–")],
+)
+def test_a_capped_peer_gives_the_least_ratio_that_it_could_end_with(their_best, capped, ratio):
+    ours = [{"seconds": 2, "validation": 0.16}, {"seconds": 10, "validation": 0.2}]
+    curve = [{"seconds": 20, "validating": 5, "validation": their_best}]
+    assert race(ours, {"curve": curve, "capped": capped, "seconds": 60})["Ratio"] == ratio
