@@ -79,10 +79,10 @@ class WorkersDiedError(RecdqError):
 
 
 @contextmanager
-def workers(cluster: str | None) -> Iterator[Threads | Dask]:
-    """`cluster` is the address of a Dask scheduler."""
+def workers(cluster: str | None, most_threads: int | None = None) -> Iterator[Threads | Dask]:
+    """`cluster` is the address of a Dask scheduler. `most_threads` applies without one."""
     if cluster is None:
-        yield Threads(cores())
+        yield Threads(cores() if most_threads is None else max(min(most_threads, cores()), 1))
         return
     try:
         import dask

@@ -115,12 +115,12 @@ class Tonight:
 
 def history_of(traffic: Traffic, settings: Settings) -> History | None:
     """None for a whole log, and in a log's first week, when nearly everything is new."""
-    before = traffic.events.take(~traffic.is_tonight)
+    before = replace(traffic.events, time=None, rating=None).take(~traffic.is_tonight)
     if traffic.day is None or before.day is None or not len(before):
         return None
     if traffic.day - before.day.min() < min(MIN_HISTORY_DAYS, settings.window_days // 2):
         return None
-    return History(merge_repeats(replace(before, time=None, rating=None)).to_csr())
+    return History(merge_repeats(before).to_csr())
 
 
 def read_night(
@@ -159,13 +159,15 @@ def read_night(
 def _usual_users(traffic: Traffic, member: np.ndarray) -> float:
     """The users to expect on this weekday. Tonight's own count would excuse a lost night."""
     events = traffic.events
+
+    def users(rows: np.ndarray) -> int:
+        return int(np.count_nonzero(np.bincount(events.user[rows & member])))
+
     if traffic.day is None or events.day is None:
-        return len(np.unique(events.user[member]))
-    age = traffic.day - events.day
-    earlier = (age % 7 == 0) & (age > 0)
-    nights = earlier if earlier.any() else age == 0
-    visits = age[nights & member].astype(np.int64) * events.shape[0] + events.user[nights & member]
-    return len(np.unique(visits)) / max(len(np.unique(age[nights])), 1)
+        return users(member)
+    days = range(traffic.day - 7, int(events.day.min(initial=traffic.day)) - 1, -7)
+    earlier = [users(rows) for day in days if (rows := events.day == day).any()]
+    return float(np.mean(earlier)) if earlier else users(traffic.is_tonight)
 
 
 def _of_traffic(tonight: Tonight) -> dict[str, float]:

@@ -17,6 +17,7 @@ from recdq.logs.files import LogFile
 from recdq.logs.jsonlines import read_json_lines
 from recdq.logs.raw import Raw, Selection
 from recdq.settings import Settings
+from recdq.sizing import require_memory_to_read
 
 REQUEST_BYTES = 2**23
 PARQUET_BATCH_ROWS = 2**19
@@ -60,6 +61,7 @@ def _read_parquet(source: pa.NativeFile, file: LogFile, settings: Settings) -> R
     import pyarrow.parquet as pq
 
     parquet = pq.ParquetFile(source, pre_buffer=False)
+    require_memory_to_read(parquet.metadata.num_rows, file.path)
     header = parquet.schema_arrow.names
     selection = Selection(header, settings, file.path, file.partition)
     names = [header[at] for at in selection.positions]

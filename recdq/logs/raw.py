@@ -12,6 +12,7 @@ from recdq.logs.columns import choose_columns, named_in
 from recdq.logs.times import shrink_times
 from recdq.logs.values import as_whole_numbers, is_text
 from recdq.settings import Settings
+from recdq.sizing import require_memory_to_read
 
 TEXT_ROWS_HELD = 1_000_000
 Batch = dict[str, pa.Array]  # by role
@@ -76,6 +77,7 @@ class Selection:
         raw = Raw({role: [] for role in self.names}, self.names)
         for batch in batches:
             raw.rows += len(batch["user"])
+            require_memory_to_read(raw.rows, self._source)
             for role, column in batch.items():
                 raw.columns[role].append(column)
                 if role != "time":

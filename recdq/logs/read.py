@@ -27,6 +27,7 @@ from recdq.logs.rows import (
 )
 from recdq.logs.sources import describe, read_parts
 from recdq.settings import Settings
+from recdq.sizing import require_memory_to_read
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ def read_log(settings: Settings, first: int | None = None, last: int | None = No
             del read[file]
     if not read:
         raise next(iter(broken.values()))
+    require_memory_to_read(sum(raw.rows for raw in read.values()), source)
     rows = clean_rows([*read.values()], roles, [file.day for file in read], settings, source)
     malformed = {file: raw.malformed for file, raw in read.items()}
     problems = {f: Problem(str(e), isinstance(e, MissingColumnError)) for f, e in broken.items()}

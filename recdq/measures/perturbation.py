@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 from scipy import sparse
+
+_BLOCK = 2**16
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,7 @@ class Perturber:
         if times is None or times.min() == times.max():
             chosen = rng.choice(entries, shuffled + moved, replace=False)
         else:
-            # Eq. 4 without replacement: the first to finish an exponential race at rate t - t_min.
-            finish = rng.standard_exponential(entries) / np.maximum(times - times.min(), 1e-9)
-            first = np.argpartition(finish, shuffled + moved - 1)[: shuffled + moved]
-            chosen = rng.permutation(np.sort(first))
+            chosen = rng.permutation(_first_to_finish(shuffled + moved, times, rng))
         return self.apply(chosen[:shuffled], chosen[shuffled:], rng)
 
     def fold(self, entries: np.ndarray, rng: np.random.Generator) -> Perturbed:
@@ -68,9 +68,27 @@ class Perturber:
         return Perturbed(matrix, rows, columns, values)
 
     def _random_empty_cells(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-        width = self.matrix.shape[1]
-        empty_before = self.rows.astype(np.int64) * width + self.matrix.indices
-        empty_before -= np.arange(self.matrix.nnz)
         nth_empty = np.sort(rng.choice(self._empty_cells, count, replace=False, shuffle=False))
-        cells = nth_empty + np.searchsorted(empty_before, nth_empty, side="right")
-        return tuple(index.astype(np.int32) for index in np.divmod(cells, width))
+        return _empty_cells(nth_empty, self.rows, self.matrix.indices, self.matrix.shape[1])
+
+
+def _first_to_finish(count: int, times: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Eq. 4 without replacement: the winners of an exponential race at rate t - t_min, sorted."""
+    finish, earliest = np.empty(len(times)), times.min()
+    for start in range(0, len(times), _BLOCK):
+        rates = np.maximum(times[start : start + _BLOCK] - earliest, 1e-9)
+        finish[start : start + _BLOCK] = rng.standard_exponential(len(rates)) / rates
+    return np.flatnonzero(finish <= np.partition(finish, count - 1)[count - 1])[:count]
+
+
+@numba.njit(nogil=True, cache=True)
+def _empty_cells(
+    nth_empty: np.ndarray, rows: np.ndarray, columns: np.ndarray, width: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of empty cells, from their rising places among all the empty ones."""
+    found, filled = np.empty((2, len(nth_empty)), np.int32), 0
+    for at, nth in enumerate(nth_empty):
+        while filled < len(rows) and rows[filled] * width + columns[filled] <= nth + filled:
+            filled += 1
+        found[0, at], found[1, at] = divmod(nth + filled, width)
+    return found[0], found[1]

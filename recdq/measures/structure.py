@@ -5,7 +5,7 @@ what Eq. 13 reduces to. The error of M̃ in the perturbed cells is the measure.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -14,13 +14,14 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from recdq.cluster import Threads, workers
+from recdq.cluster import workers
 from recdq.errors import TooSmallError
-from recdq.machine import cores
+from recdq.machine import cores, free_memory
 from recdq.measures.operators import operator
 from recdq.measures.perturbation import Perturbed, Perturber
 from recdq.measures.spectrum import ROUNDING, leading_vectors
 from recdq.progress import step
+from recdq.sizing import perturbation_bytes
 
 FOLDS = 10
 SPARE_VECTORS = 14
@@ -94,12 +95,19 @@ class Structure:
     def _each(self, description: str, measure: Callable, jobs: Sequence) -> Iterator[tuple]:
         """Whole perturbations run side by side, which needs no waiting between threads."""
         with threadpool_limits(1, "blas"), step(description, len(jobs)) as advance:
-            on_gpu = self._device != "cpu"
-            with nullcontext(Threads(1)) if on_gpu else workers(self._cluster) as pool:
-                threads = 1 if self._cluster else max(pool.threads // len(jobs), 1)
+            threads = 1 if self._cluster else max(cores() // len(jobs), 1)
+            with self._workers() as pool:
                 for result in pool.map(partial(measure, threads), jobs):
                     advance()
                     yield result
+
+    def _workers(self) -> AbstractContextManager:
+        if self._device != "cpu":
+            return workers(None, most_threads=1)
+        matrix = self._perturber.matrix
+        return workers(
+            self._cluster, free_memory() // perturbation_bytes(matrix.nnz, *matrix.shape)
+        )
 
     def _measure_dataset(
         self, seed: int, p: float, alpha: float, times: np.ndarray | None, threads: int, repeat: int
@@ -139,7 +147,7 @@ class Structure:
 def draw_folds(entries: int, seed: int, repeat: int) -> list[Fold]:
     """Ten disjoint sets of entries, each with the generator that perturbs it."""
     rng = np.random.default_rng([seed, repeat, FOLDS])
-    fold = rng.permuted((np.arange(entries) % FOLDS).astype(np.int8))
+    fold = rng.permuted(np.tile(np.arange(FOLDS, dtype=np.int8), entries // FOLDS + 1)[:entries])
     return [(np.flatnonzero(fold == f), child) for f, child in enumerate(rng.spawn(FOLDS))]
 
 

@@ -15,6 +15,7 @@ from recdq.matrix.entries import merge_repeats
 from recdq.measures.window import positive_core, score_structure, score_users
 from recdq.progress import step
 from recdq.settings import Settings
+from recdq.sizing import require_memory, scoring_bytes
 from recdq.store.folder import INTERACTIONS, USERS
 from recdq.store.records import Distribution, Scores
 
@@ -38,11 +39,19 @@ class Scored:
 
 
 def score_events(events: Events, settings: Settings) -> Scored:
+    structured = "structure" not in settings.skip
+    require_memory(
+        scoring_bytes(len(events), *events.shape, structured),
+        f"Scoring {len(events):,} events of {events.shape[0]:,} users",
+        "pass --skip structure, " * structured,
+    )
     with step("Surprise and Conditional Surprise"):
         entries = merge_repeats(events)
         core = positive_core(entries, settings)
         users = score_users(core, settings.cluster)
-    positives = len(entries.positives(settings.positive_threshold))
+    positives = len(entries)
+    if entries.rating is not None:
+        positives = int(np.count_nonzero(entries.rating > settings.positive_threshold))
     surprise, conditional = users["surprise"], users["conditional_surprise"]
     varied = min(surprise.std(), conditional.std()) > 1e-9
     correlation = float(np.corrcoef(surprise, conditional)[0, 1]) if varied else None
@@ -62,7 +71,8 @@ def score_events(events: Events, settings: Settings) -> Scored:
         distributions={n: _summarise(users[n]) for n in ("surprise", "conditional_surprise")},
     )
     table = pa.table(users | {"user": events.user_ids.take(users["user"])})
-    if "structure" in settings.skip:
+    del core
+    if not structured:
         return Scored(table, None, scores)
     try:
         with step("Structure"):
