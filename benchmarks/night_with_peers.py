@@ -16,7 +16,7 @@ from scipy import sparse
 from benchmarks import baselines
 
 IDS = ["user_id", "item_id"]
-HELD_OUT = pd.Timedelta(days=7)
+TEST_USERS = 10_000
 rng = np.random.default_rng(0)
 
 
@@ -75,19 +75,20 @@ def ndcg(pipeline: object, held_out: pd.DataFrame) -> float:
 
 def main(log: str) -> None:
     rows = validated(pd.read_parquet(log))
-    conditional_surprise(core(rows[rows["rating"] > 3]))
+    positives = core(rows[rows["rating"] > 3])
+    conditional_surprise(positives)
     rated = core(rows)
     matrix = to_matrix(rated)
     baselines.decompose(matrix)
     shuffled_errors(matrix, rng.choice(matrix.nnz, matrix.nnz // 10, replace=False))
     interaction_errors(rated)
 
-    weeks_ago = (rows["timestamp"].max() - rows["timestamp"]) // HELD_OUT
-    positive = rows["rating"] > 3
-    train = core(rows[positive & (weeks_ago >= 2)])
-    validation, test = (rows[positive & (weeks_ago == weeks)] for weeks in (1, 0))
+    age = positives.groupby("user_id")["timestamp"].rank(method="first", ascending=False)
+    tested = positives["user_id"].isin(rng.permutation(positives["user_id"].unique())[:TEST_USERS])
+    test, validation = (positives[tested & (age == nth)] for nth in (1, 2))
+    train = positives[~tested | (age > 2)]
     place = conditional_surprise(train).rank(pct=True)
-    errors = interaction_errors(core(rows[weeks_ago >= 2])).loc[train.index]
+    errors = interaction_errors(rated.drop(test.index.union(validation.index))).loc[train.index]
 
     print("vanilla", ndcg(fit(train), test))
     print("sc-low", ndcg(fit(train[errors.groupby(train["user_id"]).rank(pct=True) <= 0.3]), test))

@@ -11,6 +11,7 @@ from recdq.matrix.splits import TEST, TRAIN, VALIDATION, cut_by_time, hold_out
 from recdq.settings import Settings
 
 MAX_LAST_EVENT_USERS = 10_000
+CRAWLERS_SHARE, CRAWLERS_EVENTS = 0.05, 10_000  # an account with more than both is one
 PER_USER = {
     "last-event": "Each user's last event tests and the one before it validates",
     "ordered": "Each user's entries are split 80/10/10 in time order",
@@ -40,7 +41,7 @@ def split_events(events: Events, ties: Ties, settings: Settings) -> Parts:
     if protocol != "time-cut":
         return _core_then_split(events, ties, protocol, PER_USER[protocol], settings)
     assert events.time is not None and events.day is not None
-    part = cut_by_time(events.time, events.day, settings.benchmark.test_days)
+    part = _time_cut(events.user, events.time, events.day, settings.benchmark.test_days)
     spans_days = events.day.min() < events.day.max()
     test, validation = (
         _dates(events.day[part == p]) if spans_days else f"{(part == p).mean():.0%}"
@@ -48,6 +49,17 @@ def split_events(events: Events, ties: Ties, settings: Settings) -> Parts:
     )
     sentence = f"The last events ({test}) test and those before them ({validation}) validate"
     return _split_then_core(events, part, protocol, sentence, settings)
+
+
+def _time_cut(user: np.ndarray, time: np.ndarray, day: np.ndarray, days: int | None) -> np.ndarray:
+    """A crawler's events are split like the rest, but have no say in where the cuts fall."""
+    crawlers = np.bincount(user) > max(CRAWLERS_SHARE * len(user), CRAWLERS_EVENTS)
+    if not crawlers.any() or crawlers[user].all():
+        return cut_by_time(time, day, days)
+    time_of_others, day = (column[~crawlers[user]] for column in (time, day))
+    part = cut_by_time(time_of_others, day, days)
+    starts = [time_of_others[part == held_out].min() for held_out in (VALIDATION, TEST)]
+    return np.searchsorted(starts, time, "right").astype(np.int8)
 
 
 def has_times(events: Events) -> bool:
