@@ -43,7 +43,8 @@ def skewed_matrix(users: int, items: int, entries: int, seed: int) -> sparse.csr
     drawn = np.searchsorted(cumulative, rng.uniform(low, high), side="right") - 1
     item = by_taste[np.minimum(drawn, items - 1)]
 
-    pairs = np.unique(user * items + item)
+    pairs = np.sort(user * items + item)
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]  # np.unique hashes, which takes minutes
     pairs = np.sort(rng.permutation(pairs)[:entries])
     user, item = np.divmod(pairs, items)
     liked = (user_tastes[user] == item_taste[item, None]).any(axis=1)

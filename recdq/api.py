@@ -12,7 +12,7 @@ from scipy import sparse
 from recdq.errors import InputError
 from recdq.logs.read import log_from_table, read_log, require_sound
 from recdq.logs.rows import to_events
-from recdq.machine import resolve_device
+from recdq.machine import resolve_device, respect_cpu_limit
 from recdq.measures import coherence
 from recdq.measures.structure import StructuralComplexity, Structure
 from recdq.night.scoring import score_events, summary_of
@@ -38,6 +38,7 @@ def score(log: pd.DataFrame | pa.Table | str | Path, **options: Any) -> Scores:
     recdq.yaml nor the environment is read.
     """
     path = log if isinstance(log, str | Path) else None
+    respect_cpu_limit()
     settings = validate(nest(options | {"log": path}) | {"dataset": "log"})
     read = read_log(settings) if path else log_from_table(log, settings, "the frame")
     read = require_sound(read, settings)

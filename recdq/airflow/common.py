@@ -9,6 +9,7 @@ from airflow.sdk import DAG, Connection, CronTriggerTimetable, Param, get_curren
 from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException
 
 from recdq.errors import ChecksFailedError, InputError
+from recdq.machine import respect_cpu_limit
 from recdq.settings import Settings
 from recdq.store.places import locate
 
@@ -81,6 +82,7 @@ def attempt(settings: Settings) -> Iterator[None]:
     """One try of a task. Bad data is not tried again; an outage is, and is reported only last."""
     from recdq.night.run import ReplacedError, retrying, store_of
 
+    respect_cpu_limit()
     instance = get_current_context()["ti"]
     store_of(settings).create()  # or a first night's failure would have nowhere to be recorded
     try:

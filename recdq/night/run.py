@@ -16,7 +16,6 @@ from pydantic import BaseModel
 from recdq.errors import ChecksFailedError, InputError, RecdqError
 from recdq.logs.files import LogFile
 from recdq.logs.read import Log, Problem
-from recdq.machine import respect_cpu_limit
 from recdq.publish.export import send
 from recdq.publish.report.shelf import write_night_report
 from recdq.settings import Settings
@@ -149,7 +148,6 @@ def store_of(settings: Settings) -> DatasetStore:
 @contextmanager
 def stage(name: str, settings: Settings, folder: Place) -> Iterator[Run]:
     """Time a stage, and let Prometheus know if it fails."""
-    respect_cpu_limit()
     run, start = Run(folder), time.perf_counter()
     with reporting_failure(name, settings, run.date):
         try:
