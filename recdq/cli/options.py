@@ -58,7 +58,7 @@ _SETTINGS: dict[str, tuple[type, str]] = {
     "cluster": (str, "Spread the work over the Dask scheduler at this address."),
     "skip": (str, "Leave out structure, benchmark or both, as a,b."),
     "slices": (str, "Columns whose largest values are watched on their own, as a,b."),
-    "models": (str, "Models to train, as a,b."),
+    "models": (str, "Models to train, as a,b, or all."),
     "recipes": (str, "Recipes to set against vanilla, as a,b."),
     "shares": (str, "Shares of each user's entries to train on, as 0.1,0.3."),
     "protocol": (str, "time-cut, last-event, ordered or random."),
