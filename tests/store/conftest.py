@@ -6,7 +6,7 @@ from pyarrow import fs
 from recdq.night.sequence import backfill, run_night
 from tests.night.calling import call  # noqa: F401
 from tests.s3 import bucket, s3_server  # noqa: F401
-from tests.store.shop import Files, configure, january, write_shop
+from tests.store.shop import SLOW_BUCKET, Files, configure, january, write_shop
 
 
 @pytest.fixture(scope="session")
@@ -36,7 +36,7 @@ def rows(made_shop, tmp_path):
     return made_shop[1]
 
 
-@pytest.fixture(params=["folder", "bucket"])
+@pytest.fixture(params=["folder", SLOW_BUCKET])
 def empty(request, rows, tmp_path):
     """The address of a store that does not exist yet, and its files. recdq.yaml names it."""
     if request.param == "folder":

@@ -19,6 +19,8 @@ from recdq.store.folder import datasets_in
 from tests.publish.stack import parse
 
 KEY = "a key that only these tests use"
+SLOW_BUCKET = pytest.param("bucket", marks=pytest.mark.deploy)
+in_both = pytest.mark.parametrize("empty", ["folder", "bucket"], indirect=True)
 in_a_folder = pytest.mark.parametrize("empty", ["folder"], indirect=True)
 in_a_bucket = pytest.mark.parametrize("empty", ["bucket"], indirect=True)
 CONFIG = {

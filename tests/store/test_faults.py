@@ -20,7 +20,7 @@ from recdq.store.marking import mark_dates
 from recdq.store.places import locate
 from tests.deploy.processes import REPOSITORY, output
 from tests.s3 import running_s3
-from tests.store.shop import configure, in_a_bucket, in_a_folder, january, metric, results
+from tests.store.shop import configure, in_a_bucket, in_a_folder, in_both, january, metric, results
 
 MONITORING = (monitoring.validate, monitoring.score, monitoring.drift, monitoring.publish)
 
@@ -32,9 +32,6 @@ def script(name, *arguments, under=()):
     return output(command, env=os.environ | variables, timeout=1800)
 
 
-@pytest.mark.parametrize(
-    "empty", ["folder", pytest.param("bucket", marks=pytest.mark.deploy)], indirect=True
-)
 def test_kill_9_at_50_random_moments(empty):
     assert script("crashes", 50).count("killed") == 50
 
@@ -51,6 +48,7 @@ def test_a_full_disk(rows, program):
     assert reports >= refusals - 1  # with no room at all, not even the failure can be written
 
 
+@in_both
 def test_two_runs_at_once_leave_one_whole_night(empty):
     address, files = empty
     both = [configure(address, min_core=core, skip=["structure"]) for core in (3, 5)]

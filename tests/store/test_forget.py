@@ -182,7 +182,7 @@ def test_forgetting_at_once_puts_nobody_back(filled, rows):
         ("folder", monitoring, "_new_night"),
         ("folder", monitoring, "score_events"),
         ("folder", retraining.stages, "train"),
-        ("bucket", retraining.stages, "train"),
+        pytest.param("bucket", retraining.stages, "train", marks=pytest.mark.deploy),
     ],
     indirect=["empty"],
 )
