@@ -89,7 +89,8 @@ def race(ours: list[Result], theirs: Result) -> Row:
     """
     unseen = {"validation": 0, "seconds": theirs["seconds"]}
     best = max(theirs["curve"], key=itemgetter("validation"), default=unseen)
-    reached = next((look for look in ours if look["validation"] >= best["validation"]), None)
+    # RecBole rounds its scores to four places.
+    reached = next((at for at in ours if round(at["validation"], 4) >= best["validation"]), None)
     their_time, our_time = best["seconds"], reached["seconds"] if reached else None
     if our_time and theirs["capped"]:
         later = theirs["seconds"], max(ours, key=itemgetter("validation"))["seconds"]
