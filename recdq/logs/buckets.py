@@ -29,25 +29,24 @@ def connect(log: str) -> Any:
         )
     if scheme == "gs":
         return fs.GcsFileSystem(retry_time_limit=dt.timedelta(seconds=SILENT_SECONDS))
-    return _s3_filesystem(credentials())
+    return s3_filesystem(credentials())
 
 
-def _s3_filesystem(given: Credentials) -> Any:
+def s3_filesystem(given: Credentials, **options: Any) -> Any:
     from pyarrow import fs
 
     def setting(extra: str, *variables: str) -> str | None:
         return given.extra.get(extra) or next(filter(None, map(os.getenv, variables)), None)
 
-    keys = {}
     if given.login and given.password:
         token = given.extra.get("aws_session_token")
-        keys = {"access_key": given.login, "secret_key": given.password, "session_token": token}
+        options |= {"access_key": given.login, "secret_key": given.password, "session_token": token}
     return fs.S3FileSystem(
         region=setting("region_name", "AWS_REGION", "AWS_DEFAULT_REGION"),
         endpoint_override=setting("endpoint_url", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
         connect_timeout=CONNECT_SECONDS,
         request_timeout=SILENT_SECONDS,
-        **keys,
+        **options,
     )
 
 
