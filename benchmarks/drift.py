@@ -27,7 +27,7 @@ from recdq.settings import Settings
 FAULTS = {"swapped-users": (0.2, 1), "rekeyed-items": (0.3,), "bots": (0.1,)}
 SETTINGS = Settings(dataset="log")
 # Evidently takes seconds for each report, so it gets an even sample of the nights.
-EVIDENTLY_NIGHTS = 30
+EVIDENTLY_NIGHTS = 12
 
 
 def logs() -> Iterator[tuple[str, Log]]:
