@@ -1,6 +1,7 @@
 """Which rows train, validate and test. No outcome depends on row order or on how ids sort."""
 
 from hashlib import blake2b
+from itertools import pairwise
 
 import numba
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow as pa
 
 from recdq.errors import TooSmallError
 from recdq.logs.events import PARTS
+from recdq.machine import cores, in_threads
 
 TRAIN, VALIDATION, TEST = range(len(PARTS))
 WEEK = 7
@@ -29,10 +31,17 @@ def scramble(hashes: np.ndarray, seed: int = 0) -> np.ndarray:
     return mixed ^ (mixed >> np.uint64(31))
 
 
-@numba.njit(nogil=True, cache=True)
 def place_in_user(user: np.ndarray, key: np.ndarray, ties: np.ndarray) -> np.ndarray:
     """Each row's place among its user's rows, from 0, by `key`, then `ties`. `user` is sorted."""
     place = np.empty(len(user), np.int32)
+    cuts = np.searchsorted(user, user[:: len(user) // cores() + 1])
+    parts = [slice(*span) for span in pairwise([*cuts, len(user)])]
+    in_threads(lambda rows: _place(user[rows], key[rows], ties[rows], place[rows]), parts)
+    return place
+
+
+@numba.njit(nogil=True, cache=True)
+def _place(user: np.ndarray, key: np.ndarray, ties: np.ndarray, place: np.ndarray) -> None:
     start = 0
     for stop in range(1, len(user) + 1):
         if stop == len(user) or user[stop] != user[start]:
@@ -40,7 +49,6 @@ def place_in_user(user: np.ndarray, key: np.ndarray, ties: np.ndarray) -> np.nda
             for nth, row in enumerate(rows[np.argsort(key[rows], kind="mergesort")]):
                 place[row] = nth
             start = stop
-    return place
 
 
 def hold_out(
