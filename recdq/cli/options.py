@@ -3,6 +3,7 @@
 import datetime as dt
 import functools
 import inspect
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -87,8 +88,10 @@ def with_options(*names: str) -> Callable[[Callable], Callable]:
         def run(**arguments: Any) -> None:
             from recdq.progress import showing_progress
 
+            options = {name: arguments.pop(name) for name in shared}
+            options["dataset"] = options["dataset"] or os.environ.get("RECDQ_DATASET") or None
             with showing_progress():
-                command(Given({name: arguments.pop(name) for name in shared}), **arguments)
+                command(Given(options), **arguments)
 
         own = list(inspect.signature(command).parameters.values())[1:]
         parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in own] + [_parameter(n) for n in shared]
@@ -148,7 +151,7 @@ class Given:
     def _configured(self) -> dict[str, "Settings"]:
         from recdq.settings import load_datasets
 
-        return {each.dataset: each for each in load_datasets(**self.options | {"dataset": None})}
+        return {each.dataset: each for each in load_datasets(**self.options | {"dataset": ""})}
 
     def store(self) -> "Place":
         from recdq.store.places import is_readable, locate

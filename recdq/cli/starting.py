@@ -53,5 +53,10 @@ def init(
     show.intake(log.intake())
     if settings.password:
         show.say(f"\nThe password is not in {path}; set PGPASSWORD wherever recdq runs.")
-    last = log.last_day()
-    show.say(f"\nWrote {path}. Next: recdq run" + (f" --date {to_date(last)}" if last else ""))
+    if not log.dated:
+        show.say(
+            "\nThere is no time column, so every run takes the whole log, and most drift signals "
+            "are off. If the log has one, run this again with --force --time NAME."
+        )
+    date = min(to_date(last), settings.yesterday()) if (last := log.last_day()) else None
+    show.say(f"\nWrote {path}. Next: recdq run" + (f" --date {date}" if date else ""))

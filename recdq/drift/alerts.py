@@ -3,6 +3,9 @@
 from recdq.drift.results import Alert, Reading
 from recdq.drift.signals import ACCURACY, ALL_SIGNALS, Signal
 
+# A signal with less than this share of the strongest one's strength is a side effect.
+LEADS_FROM = 0.25
+
 
 def explain(readings: list[Reading]) -> list[Alert]:
     order = list(ALL_SIGNALS)
@@ -12,7 +15,10 @@ def explain(readings: list[Reading]) -> list[Alert]:
             drifting.setdefault(reading.slice, []).append(reading)
     everywhere = {reading.name for reading in drifting.get(None, ())}
     alerts = []
-    for slice_, (lead, *others) in sorted(drifting.items(), key=lambda pair: pair[0] or ""):
+    for slice_, moved in sorted(drifting.items(), key=lambda pair: pair[0] or ""):
+        strongest = max(reading.strength or 0 for reading in moved)
+        lead = next(r for r in moved if (r.strength or 0) >= LEADS_FROM * strongest)
+        others = [reading for reading in moved if reading is not lead]
         if slice_ and lead.name in everywhere:
             continue
         where = f"{'For' if lead.name == ACCURACY.name else 'In'} {slice_ or 'the whole log'}"

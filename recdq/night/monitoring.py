@@ -21,13 +21,13 @@ from recdq.logs.intake import Check
 from recdq.logs.read import Log, read_window
 from recdq.logs.rows import to_events
 from recdq.night.privacy import for_the_store
-from recdq.night.run import Run, reporting_failure, stage, store_of
+from recdq.night.run import RefusedError, Run, reporting_failure, stage, store_of
 from recdq.night.scoring import score_events
 from recdq.progress import step
 from recdq.settings import Settings
 from recdq.store.folder import SUSPECTS, USERS
 from recdq.store.places import Place, on_disk
-from recdq.store.records import Night
+from recdq.store.records import Night, Scores
 from recdq.store.tables import read_table, write_table
 
 _VERSION = version("recdq")
@@ -50,6 +50,8 @@ def pull(settings: Settings, date: dt.date | None, read: Log | None = None) -> P
         )
         if log.days is None and not len(log.rows) and not any(log.malformed.values()):
             raise TooSmallError(f"{log.source} has a header but no rows; export it again.")
+        if log.dated:
+            _refuse_misleading_night(settings, date)
         if date is None:
             last = log.last_day()
             date = settings.today() if last is None else min(to_date(last), settings.today())
@@ -104,10 +106,14 @@ def score(settings: Settings, folder: Place) -> None:
                 scored = score_events(to_events(run.log().rows), settings)
             except TooSmallError as error:
                 run.save_draft(night, reason=str(error))
-            else:
-                with on_disk(folder) as tables:
-                    scored.write(tables)
-                run.save_draft(night, scores=scored.scores)
+                return
+            if night.whole_log and (since := _unchanged_since(settings, night, scored.scores)):
+                reason = f"{run.log().source} has not changed since the night of {since}."
+                run.save_draft(night, status="no_data", reason=reason)
+                return
+            with on_disk(folder) as tables:
+                scored.write(tables)
+            run.save_draft(night, scores=scored.scores)
 
 
 def drift(settings: Settings, folder: Place) -> None:
@@ -162,6 +168,33 @@ def judge(
 
 def nights_needed(settings: Settings) -> int:
     return settings.drift.baseline_nights + QUARANTINE.days
+
+
+def _refuse_misleading_night(settings: Settings, date: dt.date | None) -> None:
+    if date == settings.today():
+        raise RefusedError(
+            f"{date} has not ended in {settings.timezone}, and part of a day looks like lost data; "
+            "use --date yesterday."
+        )
+    if date is None and not all(
+        night.whole_log for night in islice(store_of(settings).nights(), 1)
+    ):
+        raise RefusedError(
+            f"{settings.dataset} is judged night by night, and a run on the whole log would hide "
+            "the latest night from alerts; pass --date, or another --store."
+        )
+
+
+def _unchanged_since(settings: Settings, night: Night, scores: Scores) -> dt.date | None:
+    """A log without times has no empty night to show that its export has stopped."""
+    earlier = next((n for n in store_of(settings).nights(before=night.date) if n.scores), None)
+    if earlier is None or earlier.scores is None or earlier.settings != night.settings:
+        return None
+    before, now = (
+        (n.intake.rows_read, s.mean_surprise, s.mean_conditional_surprise)
+        for n, s in ((earlier, earlier.scores), (night, scores))
+    )
+    return earlier.date if before == now else None
 
 
 def _new_night(settings: Settings, date: dt.date, log: Log) -> Night:

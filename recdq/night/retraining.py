@@ -1,6 +1,7 @@
 """The stages after a night is published: split, train and compare. And tuning, which they reuse."""
 
 import datetime as dt
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -102,6 +103,8 @@ def benchmark_events(
     with tempfile.TemporaryDirectory() as scratch:
         with step("Splitting"):
             arms = stages.split(events, settings, Path(scratch))
+        for earlier in keep.glob("*/model.json"):  # or they would pass for this call's
+            shutil.rmtree(earlier.parent)
         stages.train(settings, Path(scratch), arms, params, keep)
         return stages.compare(settings, Path(scratch))
 

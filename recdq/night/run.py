@@ -133,6 +133,10 @@ class Run:
             raise ErasedError(f"A user was forgotten while {self.date} ran; run it again.")
 
 
+class RefusedError(InputError):
+    """A call that would spoil the history. Nothing was started."""
+
+
 class ReplacedError(RecdqError):
     pass
 
@@ -172,8 +176,8 @@ def stage(name: str, settings: Settings, folder: Place) -> Iterator[Run]:
 def reporting_failure(name: str, settings: Settings, date: dt.date | None) -> Iterator[None]:
     try:
         yield
-    except (ChecksFailedError, ReplacedError):
-        raise  # the night's own record tells of these
+    except (ChecksFailedError, ReplacedError, RefusedError):
+        raise  # the night's own record tells of these, or there is nothing to tell
     except Exception as error:
         store = store_of(settings)
         # A mistyped call is no outage, and must not make up a dataset that then looks dead.

@@ -76,8 +76,8 @@ def backfill(settings: Settings, first: dt.date, last: dt.date) -> Iterator[Nigh
     """Each night as it is stored. The same call after an interruption takes up where it stopped."""
     if first > last:
         raise InputError(f"--from {first} is after --to {last}.")
-    if last > settings.today():
-        raise InputError(f"--to {last} is still to come; end on a day that has happened.")
+    if last >= settings.today():
+        raise InputError(f"The end of {last} is still to come; give --to a day that is over.")
     check_call(settings)
     store_of(settings).check_format()
     log = read_log(settings, to_day(first) - settings.window_days + 1, to_day(last))
@@ -95,7 +95,12 @@ def backfill(settings: Settings, first: dt.date, last: dt.date) -> Iterator[Nigh
         checkpoint = read_document(path, _Checkpoint)
         done = checkpoint.done if checkpoint and checkpoint.job == job else done
     for date in map(to_date, each(range(to_day(first), to_day(last) + 1), "Nights")):
-        if date > done or not store_of(settings).readable_night(date):
+        stored = store_of(settings).readable_night(date)
+        # Once a log is rotated, the stored nights are all that is left of its old days.
+        rotated = (
+            stored and stored.succeeded and not len(log.night(to_day(date), settings).tonight())
+        )
+        if not stored or (date > done and not rotated):
             with suppress(monitoring.UnreadableNightError):
                 run_night(settings, date, log)
             write_document(path, _Checkpoint(job=job, done=date))

@@ -14,6 +14,7 @@ from recdq.settings.dataset import Settings
 from recdq.settings.file import read_settings_file
 from recdq.settings.secrets import split_password, without_secrets
 
+TRIAL_STORE = "recdq-trials"
 CONFIG_NAME = "recdq.yaml"
 MOST_DATASETS = 200
 # Each option is a flag, a RECDQ_* variable and a keyword of `recdq.score`.
@@ -84,7 +85,7 @@ def load_datasets(
     datasets = {str(name): own for name, own in datasets.items()}
     overrides = nest({o: os.environ.get(f"RECDQ_{o.upper()}") or None for o in OPTIONS})
     overrides = _merge(overrides, nest(options))
-    dataset = dataset or os.environ.get("RECDQ_DATASET")
+    dataset = os.environ.get("RECDQ_DATASET") if dataset is None else dataset  # "" is all
 
     def from_file(name: str | None) -> dict[str, Any]:
         values = _merge(shared, datasets.get(name or "", {}))
@@ -103,6 +104,13 @@ def load_datasets(
     for name in names:
         values = _merge(from_file(name), overrides)
         values["dataset"] = name or name_after(values.get("log"), values.get("table"))
+        if name is None and datasets and any(map(options.get, ("log", "table", "query"))):
+            # A trial among the scheduled datasets would replace one, or go stale and page.
+            values |= {
+                "store": overrides.get("store", TRIAL_STORE),
+                "export": overrides.get("export", {}),
+            }
+            values["dataset"] = values["dataset"][:94] + "-trial" * (values["dataset"] in datasets)
         found.append(validate(values, path))
     return found
 

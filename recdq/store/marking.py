@@ -29,6 +29,10 @@ def accept_new_normal(store: DatasetStore, since: dt.date | None) -> NewNormal:
         assert latest.drift is not None
         streak = [night.date for night in judged if night.status == "drift"][: latest.drift.streak]
         since = min(streak, default=latest.date)
+    if since > latest.date + dt.timedelta(1):
+        raise InputError(
+            f"{store.name}'s latest night is {latest.date}, so a change cannot date from {since}."
+        )
     normal = NewNormal(since=since, until=max(since, latest.date), by="user")
     store.change_marks(lambda marks: marks.new_normals.append(normal))
     return normal
