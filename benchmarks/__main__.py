@@ -68,6 +68,7 @@ def main() -> None:
     parser.add_argument("--logs", nargs="+", choices=[*real_logs, *SHAPES])
     parser.add_argument("--seed", type=int, default=2027, help="of the generated logs")
     parser.add_argument("--repeats", type=int, default=3, help="the least time is kept")
+    parser.add_argument("--no-folds", action="store_true", help="leave out the ten `svds` calls")
     options = parser.parse_args()
     print(
         "| Log | Entries | Work | Baseline | recdq | Ratio | Agreement |",
@@ -86,6 +87,8 @@ def main() -> None:
         difference = abs(theirs["result"] - ours["result"])
         print_row(log, rated, "Dataset RMSE_SC", theirs, ours, f"within {difference:.0e}")
 
+        if options.no_folds:
+            continue
         theirs, ours = (run(name, rated, options.repeats) for name in ("ten-svds", "interactions"))
         spearman = stats.spearmanr(theirs["result"], ours["result"]).statistic
         print_row(log, rated, "RMSE_SC by interaction", theirs, ours, f"Spearman {spearman:.5f}")
