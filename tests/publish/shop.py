@@ -34,7 +34,8 @@ class Shop:
         return self.folder / "store"
 
     def settings(self, dataset="shop", **options):
-        return load_settings(self.config, **options).model_copy(update={"dataset": dataset})
+        settings = load_settings(self.config, "shop", **options)
+        return settings.model_copy(update={"dataset": dataset})
 
     def ago(self, days):
         return self.settings().today() - dt.timedelta(days)
