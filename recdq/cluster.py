@@ -52,10 +52,12 @@ class Dask:
                 continue
             for future in done:
                 index = waiting.pop(future)
-                if isinstance(future.exception(), distributed.KilledWorker):
+                try:
+                    result = future.result()
+                except distributed.KilledWorker:
                     deadly += 1
                 else:
-                    yield index, future.result()
+                    yield index, result
         if deadly:
             raise WorkersDiedError(
                 f"{deadly} of {len(jobs)} jobs ended every Dask worker that tried them, most "

@@ -31,7 +31,7 @@ class Cluster:
 
 
 @contextmanager
-def started(folder, workers=2):
+def started(folder, workers=2, threads=1):
     port = free_port()
     address, env = f"tcp://127.0.0.1:{port}", os.environ | {"PYTHONPATH": str(REPOSITORY)}
     env["DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES"] = "1"
@@ -44,7 +44,7 @@ def started(folder, workers=2):
 
         start("scheduler", "scheduler", "--port", str(port))
         processes = [
-            start(f"worker{n}", "worker", address, "--nthreads", "1", "--no-nanny")
+            start(f"worker{n}", "worker", address, "--nthreads", str(threads), "--no-nanny")
             for n in range(workers)
         ]
         client = stack.enter_context(distributed.Client(address, timeout=300, set_as_default=False))
@@ -115,13 +115,16 @@ def test_a_worker_killed_in_the_middle_changes_nothing(cluster):
 
 
 def test_a_job_that_kills_every_worker_that_tries_it_leaves_the_other_results(tmp_path):
-    signals, results = [signal.SIGWINCH, signal.SIGKILL, signal.SIGWINCH], {}
-    with started(tmp_path, workers=3) as cluster, clusters.workers(cluster.address) as pool:
-        with pytest.raises(clusters.WorkersDiedError, match="1 of 3 jobs"):
-            for index, result in pool.map(signal.raise_signal, signals):
-                results[index] = result
-        wait_for(lambda: len(cluster.client.nthreads()) == 1, "the scheduler to notice")
-    assert sorted(results) == [0, 2]
+    """It waits for those results, as Dask blames a death on every job that the worker had."""
+    deadly = f"until [ -e {tmp_path}/0 -a -e {tmp_path}/2 ]; do sleep 0.1; done; kill -9 $PPID"
+    with (
+        started(tmp_path, workers=2, threads=3) as cluster,
+        clusters.workers(cluster.address) as pool,
+        pytest.raises(clusters.WorkersDiedError, match="1 of 3 jobs"),
+    ):
+        for index, _ in pool.map(os.system, ["true", deadly, "true"]):
+            (tmp_path / str(index)).touch()
+    assert sorted(file.name for file in tmp_path.glob("?")) == ["0", "2"]
 
 
 def test_a_cluster_that_is_down_is_an_outage_and_a_bad_address_a_bad_call(monkeypatch):
