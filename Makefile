@@ -15,8 +15,8 @@ install: .venv/installed
 demo: install
 	$(BIN)/recdq demo
 
-test: install
-	$(BIN)/python -m pytest
+test: install  # one BLAS thread each, or the two processes would spin against each other
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
