@@ -1,12 +1,13 @@
 """How much memory a log needs, and the refusal of one that cannot fit.
 
-The figures are upper bounds on the peaks that `python -m benchmarks.night` measures.
+The figures come from the peaks that `python -m benchmarks.night` measures.
 """
 
 from recdq.errors import RecdqError
 from recdq.machine import free_memory
 
 READING_BYTES_PER_ROW = 45
+BENCHMARK_BYTES_PER_ROW = 120  # each model checks its own needs as well
 
 
 def perturbation_bytes(entries: int, users: int, items: int) -> int:

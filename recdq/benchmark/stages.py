@@ -23,6 +23,7 @@ from recdq.machine import resolve_device
 from recdq.matrix.entries import Entries
 from recdq.progress import step
 from recdq.settings import Settings
+from recdq.sizing import BENCHMARK_BYTES_PER_ROW, require_memory
 
 logger = logging.getLogger(__name__)
 PLAN, TEST, RESULTS = "plan.json", "test", "results"
@@ -44,6 +45,8 @@ def check_names(settings: Settings) -> None:
 def split(events: Events, settings: Settings, folder: Path) -> list[str]:
     """Prepare what the arms share, and return the key of each arm to `train`."""
     check_names(settings)
+    work = f"A benchmark on {len(events):,} events"
+    require_memory(BENCHMARK_BYTES_PER_ROW * len(events), work, "pass --skip benchmark, ")
     plan, data, test = make_plan(events, settings)
     shutil.rmtree(folder / RESULTS, ignore_errors=True)  # they belong to another split
     (folder / RESULTS).mkdir(parents=True)

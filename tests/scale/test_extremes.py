@@ -76,3 +76,14 @@ def test_a_log_that_cannot_fit_is_refused_with_an_estimate(
     assert message.startswith(f"recdq: {work} ")
     assert "GB more memory" in message
     assert not list(Path().glob("store/*/nights/*"))
+
+
+def test_a_benchmark_that_cannot_fit_is_refused_and_the_scores_stand(call, monkeypatch):  # noqa: F811
+    log = shop_log(dt.date(2025, 3, 1), 10, visitors=80, items=150).dropna(subset="user_id")
+    log.to_parquet("shop.parquet")
+    monkeypatch.setattr(cgroups, "memory_left", lambda: 100 * len(log))
+    message = call("run", "shop.parquet", "--store", "store", "--skip", "structure", code=1)
+    assert "recdq: A benchmark on " in message
+    assert "pass --skip benchmark" in message
+    [night] = Path().glob("store/*/nights/*")
+    assert json.loads(night.read_bytes())["scores"]["users"] > 0
