@@ -1,11 +1,12 @@
 """The comparisons. Each takes a log's runner and a model's name, and yields rows of a table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
 from benchmarks.models.floors import FLOORS, REFERENCES
+from benchmarks.models.logs import GENERATED
 from recdq.models.registry import model_class
 
 Row = dict[str, str]
@@ -40,10 +41,14 @@ def accuracy(run: Run, log: str, model: str) -> Iterator[Row]:
 def fit_and_rank(run: Run, log: str, model: str) -> Iterator[Row]:
     params = model_class(model).Params().model_dump()
     for peer in PEERS[model]:
+        if peer == "lenskit" and log == GENERATED:
+            continue  # it ranks one user at a time, and is by far the slower on the smaller log
         if model in EFFORT:
-            full = run(peer, "lists", model, params | dict([EFFORT[model]]))
-            target = EQUAL_QUALITY * full["validation"]
-            theirs, ours = (_soonest(run, who, model, params, target) for who in (peer, "recdq"))
+            # The peer's best, not its last: implicit's BPR gets worse well before its default.
+            tried = list(_efforts(run, peer, model, params, EFFORT[model][1]))
+            target = EQUAL_QUALITY * max(result["validation"] for result in tried)
+            theirs = _soonest(tried, target)
+            ours = _soonest(_efforts(run, "recdq", model, params, EFFORT_LADDER[-1]), target)
         else:
             theirs, ours = (run(who, "lists", model, params) for who in (peer, "recdq"))
         yield {
@@ -55,13 +60,18 @@ def fit_and_rank(run: Run, log: str, model: str) -> Iterator[Row]:
         }
 
 
-def _soonest(run: Run, who: str, model: str, params: dict[str, Any], target: float) -> Result:
-    """The run with the least effort that reaches the target, or else the one with the most."""
+def _efforts(run: Run, who: str, model: str, params: dict[str, Any], most: int) -> Iterator[Result]:
     for effort in EFFORT_LADDER:
-        result = run(who, "lists", model, params | {EFFORT[model][0]: effort})
+        if effort <= most:
+            yield run(who, "lists", model, params | {EFFORT[model][0]: effort}) | {"effort": effort}
+
+
+def _soonest(results: Iterable[Result], target: float) -> Result:
+    """The first run that reaches the target, or else the last."""
+    for result in results:
         if result["validation"] >= target:
-            return result | {"effort": effort}
-    return result | {"effort": f"{effort} (not reached)"}
+            return result
+    return result | {"effort": f"{result['effort']} (not reached)"}
 
 
 def beside_recbole(run: Run, log: str, model: str) -> Iterator[Row]:
@@ -133,7 +143,7 @@ TABLES = {
     "accuracy": Table("Default settings", accuracy, tuple(FLOORS), ("ml-100k",)),
     "peers": Table(
         "Fit plus top-20 for all users. Effort is the fewest epochs or neighbours that bring a "
-        f"side to {EQUAL_QUALITY:.0%} of the peer's validation NDCG@10 at its default effort",
+        f"side to {EQUAL_QUALITY:.0%} of the peer's best validation NDCG@10 up to its default",
         fit_and_rank,
         tuple(PEERS),
         LARGER_LOGS,
