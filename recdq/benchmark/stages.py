@@ -46,7 +46,8 @@ def split(events: Events, settings: Settings, folder: Path) -> list[str]:
     """Prepare what the arms share, and return the key of each arm to `train`."""
     check_names(settings)
     work = f"A benchmark on {len(events):,} events"
-    require_memory(BENCHMARK_BYTES_PER_ROW * len(events), work, "pass --skip benchmark, ")
+    remedy = "run nights with --skip benchmark, "
+    require_memory(BENCHMARK_BYTES_PER_ROW * len(events), work, remedy)
     plan, data, test = make_plan(events, settings)
     shutil.rmtree(folder / RESULTS, ignore_errors=True)  # they belong to another split
     (folder / RESULTS).mkdir(parents=True)

@@ -84,6 +84,6 @@ def test_a_benchmark_that_cannot_fit_is_refused_and_the_scores_stand(call, monke
     monkeypatch.setattr(cgroups, "memory_left", lambda: 100 * len(log))
     message = call("run", "shop.parquet", "--store", "store", "--skip", "structure", code=1)
     assert "recdq: A benchmark on " in message
-    assert "pass --skip benchmark" in message
+    assert "--skip benchmark" in message
     [night] = Path().glob("store/*/nights/*")
     assert json.loads(night.read_bytes())["scores"]["users"] > 0
