@@ -1,5 +1,3 @@
-from typing import TYPE_CHECKING
-
 import torch
 from pydantic import PositiveFloat
 from scipy import sparse
@@ -7,9 +5,6 @@ from torch import nn
 
 from recdq.models.embedding import GraphModel, GraphParams
 from recdq.models.graph import Graph, GraphNetwork
-
-if TYPE_CHECKING:
-    pass
 
 
 class LightGCNParams(GraphParams):

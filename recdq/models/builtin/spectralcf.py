@@ -1,5 +1,3 @@
-from typing import TYPE_CHECKING
-
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from scipy import sparse
@@ -8,9 +6,6 @@ from torch import nn
 from recdq.models.embedding import GraphModel, GraphParams
 from recdq.models.graph import Graph, GraphNetwork
 from recdq.models.network import table
-
-if TYPE_CHECKING:
-    pass
 
 
 class SpectralCFParams(GraphParams):
