@@ -2,7 +2,6 @@
 
 import datetime as dt
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import get_args
 
 from recdq.analysis.summary import Explanation, Reproduction
@@ -11,6 +10,7 @@ from recdq.drift.results import Judgement, Marks, NewNormal
 from recdq.drift.signals import ALL_SIGNALS
 from recdq.errors import RecdqError
 from recdq.settings.dataset import DriftSettings
+from recdq.store.documents import noting
 from recdq.store.folder import DatasetStore
 from recdq.store.records import Evaluation, Night, Scores, Status
 from recdq.store.survey import known_damage, last_survey
@@ -18,6 +18,8 @@ from recdq.store.survey import known_damage, last_survey
 Sample = tuple[str, dict[str, str], float | None]  # the name has no `recdq_`
 # Measures stand through a failed or closed night, but not for ever.
 CARRIED_FOR = dt.timedelta(days=14)
+# One bad file must not take down the dataset's other metrics, or other datasets'.
+UNREADABLE = (RecdqError, OSError)
 WHOLE_LOG = "all"
 # Other signals give a slice only their strength, or each slice would add 75 series.
 SIGNALS_BY_SLICE = ("history_match", "volume")
@@ -29,7 +31,7 @@ def samples(store: DatasetStore, as_of: dt.date | None = None) -> Iterator[Sampl
     """As things stand, or as they stood on a past night."""
     damaged: list[str] = []
     nights: list[Night] = []
-    with _noting(damaged):
+    with noting(damaged, *UNREADABLE):
         for night in store.nights(as_of + dt.timedelta(1) if as_of else dt.date.max, damaged):
             enough = nights and nights[0].date - night.date > CARRIED_FOR
             if enough and any(earlier.succeeded for earlier in nights):
@@ -41,16 +43,16 @@ def samples(store: DatasetStore, as_of: dt.date | None = None) -> Iterator[Sampl
                 nights += filter(None, map(store.night, () if night.accuracy else dates))
                 break
     evaluation, failure, marks = None, None, Marks()
-    with _noting(damaged):
+    with noting(damaged, *UNREADABLE):
         evaluation = store.evaluation(as_of or dt.date.max)
     if not as_of:
-        with _noting(damaged):
+        with noting(damaged, *UNREADABLE):
             failure = store.failure()
-        with _noting(damaged):
+        with noting(damaged, *UNREADABLE):
             marks = store.marks()
-        with _noting(damaged):
+        with noting(damaged, *UNREADABLE):
             store.privacy()
-        with _noting(damaged):
+        with noting(damaged, *UNREADABLE):
             survey = last_survey(store)
             yield "store_bytes", {}, survey.size if survey else None
             damaged += known_damage(store, survey, nights[0].date if nights else None)
@@ -77,15 +79,6 @@ def samples(store: DatasetStore, as_of: dt.date | None = None) -> Iterator[Sampl
     if (judged := next((night for night in open_days if night.accuracy), None)) and judged.accuracy:
         yield from _accuracy(judged.accuracy, _is_settled(judged, marks))
         yield from _new_normal("accuracy", judged.accuracy, marks)
-
-
-@contextmanager
-def _noting(damaged: list[str]) -> Iterator[None]:
-    """One bad file must not take down the dataset's other metrics, or other datasets'."""
-    try:
-        yield
-    except (RecdqError, OSError) as error:
-        damaged.append(str(error))
 
 
 def _is_rest(night: Night) -> bool:

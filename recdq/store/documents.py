@@ -1,7 +1,8 @@
 """Reading and writing a store's JSON."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -19,6 +20,15 @@ class DamagedError(RecdqError):
 
 class NewerFormatError(InputError):
     pass
+
+
+@contextmanager
+def noting(damaged: list[str], *kinds: type[Exception]) -> Iterator[None]:
+    """Like `suppress`, but the error's message is added to `damaged`."""
+    try:
+        yield
+    except kinds as error:
+        damaged.append(str(error))
 
 
 def write_document(place: Place, document: BaseModel) -> None:

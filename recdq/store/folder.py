@@ -18,6 +18,7 @@ from recdq.errors import RecdqError
 from recdq.store.documents import (
     DamagedError,
     Document,
+    noting,
     read_document,
     skim_document,
     write_document,
@@ -69,14 +70,14 @@ class DatasetStore:
         """Latest first. What is wrong with each unreadable record is added to `damaged`."""
         self.check_format()
         for _, record in self._records(before):
-            with _noting([] if damaged is None else damaged):
+            with noting([] if damaged is None else damaged, DamagedError):
                 yield from filter(None, [read_document(record, Night)])
 
     def benchmarked(self, since: dt.date, before: dt.date, damaged: list[str]) -> list[dt.date]:
         """Latest first."""
         dates = []
         for date, record in takewhile(lambda dated: dated[0] >= since, self._records(before)):
-            with _noting(damaged):
+            with noting(damaged, DamagedError):
                 dates += [date] * ("benchmark" in skim_document(record, Night))
         return dates
 
@@ -226,14 +227,6 @@ def datasets_in(store: Place | str) -> list[DatasetStore]:
 def is_abandoned(*changed_at: float) -> bool:
     """A run with no file yet has only just begun."""
     return time.time() - max(changed_at, default=time.time()) > ABANDONED_AFTER_SECONDS
-
-
-@contextmanager
-def _noting(damaged: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except DamagedError as error:
-        damaged.append(str(error))
 
 
 def _date_of(name: str) -> dt.date | None:
