@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse, stats
 
 from benchmarks.generated import SHAPES, shaped_matrix
-from recdq.logs import read_events
+from recdq.events import read_events
 from recdq.matrix.entries import merge_repeats
 from recdq.settings import Settings
 

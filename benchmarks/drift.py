@@ -20,8 +20,8 @@ from benchmarks.models.environments import python_of
 from recdq.drift.drill import CLEAN, faulty_copies, run_drill
 from recdq.drift.readings import Traffic
 from recdq.drift.results import Marks
-from recdq.logs.read import Log, log_from_table, read_log
-from recdq.logs.shop import shop_log
+from recdq.events.read import Log, log_from_table, read_log
+from recdq.operations.shop import shop_log
 from recdq.settings import Settings
 
 FAULTS = {"swapped-users": (0.2, 1), "rekeyed-items": (0.3,), "bots": (0.1,)}

@@ -27,7 +27,7 @@ SHAPES = {
     "numbers-by-time": (False, "timestamp"),
     "text-by-time": (True, "timestamp"),
 }
-IMPORTS = {"pandas": ["pandas"], "recdq": ["pandas", "recdq.logs.read", "recdq.matrix.entries"]}
+IMPORTS = {"pandas": ["pandas"], "recdq": ["pandas", "recdq.events.read", "recdq.matrix.entries"]}
 FIGURES = ("job wall s", "job CPU s", "job MB", "process wall s", "process CPU s", "process MB")
 
 
@@ -58,7 +58,7 @@ def write_log(path: Path, rows: int, text_ids: bool, order: str, seed: int = 0) 
 
 
 def with_recdq(path: str) -> sparse.csr_array:
-    from recdq.logs import read_events
+    from recdq.events import read_events
     from recdq.matrix.entries import merge_repeats
     from recdq.settings import Settings
 

@@ -14,7 +14,7 @@ from recdq.benchmark import stages
 from recdq.benchmark.recipes import RECIPES
 from recdq.benchmark.summary import ArmSummary, BenchmarkSummary
 from recdq.benchmark.tuning import tune
-from recdq.logs import read_events
+from recdq.events import read_events
 from recdq.settings import Settings
 from recdq.settings.load import validate
 

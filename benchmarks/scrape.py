@@ -18,11 +18,11 @@ from urllib.request import urlopen
 
 import psutil
 
-from recdq.logs.shop import shop_log
 from recdq.night.run import store_of
 from recdq.night.sequence import backfill, run_night
+from recdq.operations.shop import shop_log
 from recdq.settings import load_settings
-from recdq.store.documents import write_document
+from recdq.storage.documents import write_document
 from recdq.store.folder import DatasetStore
 from recdq.store.survey import take_survey
 

@@ -10,12 +10,12 @@ import pyarrow as pa
 from scipy import sparse
 
 from recdq.errors import InputError
-from recdq.logs.read import log_from_table, read_log, require_sound
-from recdq.logs.rows import to_events
-from recdq.machine import resolve_device, respect_cpu_limit
+from recdq.events.read import log_from_table, read_log, require_sound
+from recdq.events.rows import to_events
 from recdq.measures import coherence
 from recdq.measures.structure import StructuralComplexity, Structure
 from recdq.night.scoring import score_events, summary_of
+from recdq.runtime.machine import resolve_device, respect_cpu_limit
 from recdq.settings.dataset import StructureSettings
 from recdq.settings.load import nest, validate
 

@@ -10,7 +10,7 @@ import typer.main
 import yaml
 
 from recdq.cli.app import app
-from recdq.logs.shop import shop_log
+from recdq.operations.shop import shop_log
 from recdq.settings import Settings, load_settings
 from tests.deploy.processes import REPOSITORY
 from tests.night.calling import call  # noqa: F401

@@ -14,7 +14,7 @@ from benchmarks.models.environments import run_job, run_job_once
 from benchmarks.models.floors import FLOORS
 from benchmarks.models.logs import GENERATED, LOGS, load_split
 from benchmarks.models.tables import TABLES, Row, Table
-from recdq.machine import cores
+from recdq.runtime.machine import cores
 
 
 def main() -> None:

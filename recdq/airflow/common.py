@@ -9,9 +9,9 @@ from airflow.sdk import DAG, Connection, CronTriggerTimetable, Param, get_curren
 from airflow.sdk.exceptions import AirflowFailException, AirflowNotFoundException
 
 from recdq.errors import ChecksFailedError, InputError
-from recdq.machine import respect_cpu_limit
+from recdq.runtime.machine import respect_cpu_limit
 from recdq.settings import Settings
-from recdq.store.places import locate
+from recdq.storage.paths import locate
 
 
 def new_dag(settings: Settings, kind: str, cron: str, default_args: Mapping[str, Any]) -> DAG:
@@ -60,7 +60,7 @@ def date_of_run(settings: Settings) -> dt.date:
 
 def connected(settings: Settings) -> AbstractContextManager[None]:
     """The connection is for the log alone: the store keeps the environment's credentials."""
-    from recdq.logs.access import Credentials, credentials_from
+    from recdq.sources.access import Credentials, credentials_from
 
     def fetch() -> Credentials:
         if not (name := settings.airflow.connection):

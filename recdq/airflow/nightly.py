@@ -19,7 +19,7 @@ from recdq.airflow.common import (
     training_task,
 )
 from recdq.settings import Settings
-from recdq.store.places import Place, locate
+from recdq.storage.paths import Place, locate
 
 MONITORING = ("validate", "score", "drift", "publish")
 STEADY = ("ok", "warming_up")
@@ -128,8 +128,8 @@ def _retraining(settings: Settings, folder: Any, training_args: Mapping[str, Any
 def _evaluating(settings: Settings, folder: Any) -> Any:
     @task
     def evaluate(folder: str) -> None:
-        from recdq.night.evaluation import evaluate_lists
         from recdq.night.run import Run
+        from recdq.operations.evaluation import evaluate_lists
 
         run, days = Run(locate(folder)), settings.airflow.lists_days
         if not ((night := run.stored(settings)) and night.succeeded):

@@ -23,7 +23,7 @@ def weekly_dag(
 
     @training_task(settings, minutes, training_args)
     def analyze() -> None:
-        from recdq.night.analysis import analyze_window
+        from recdq.operations.analysis import analyze_window
 
         with attempt(settings):
             analyze_window(settings, date_of_run(settings))

@@ -13,13 +13,13 @@ from recdq.analysis.trials import first_fit, require_a_result, with_benchmark
 from recdq.benchmark.metrics import column
 from recdq.benchmark.outcome import Outcome
 from recdq.benchmark.plan import make_plan
-from recdq.benchmark.prepared import users_of
 from recdq.benchmark.recipes import VANILLA
 from recdq.benchmark.segments import ALL, DECILES, Segments
+from recdq.benchmark.split import users_of
 from recdq.benchmark.verdicts import estimate
-from recdq.logs.events import Events
+from recdq.events.coded import Events
 from recdq.measures.unseen import score_given
-from recdq.progress import step
+from recdq.runtime.progress import step
 from recdq.settings import Settings
 
 SIMEX_DRAWS = 25

@@ -12,12 +12,12 @@ from recdq.analysis.reproduction import reproduce
 from recdq.analysis.summary import OUTCOME, Explanation
 from recdq.benchmark.metrics import column
 from recdq.benchmark.outcome import Outcome
-from recdq.benchmark.prepared import users_of
 from recdq.benchmark.recipes import VANILLA
+from recdq.benchmark.split import users_of
 from recdq.benchmark.stages import RESULTS, load_split
 from recdq.errors import TooSmallError
 from recdq.measures.jackknife import error_covariance
-from recdq.progress import step
+from recdq.runtime.progress import step
 from recdq.settings import Settings
 
 MIN_ITEMS = 2  # the jackknife leaves one out

@@ -12,7 +12,7 @@ from recdq.analysis.statistics import correlation, distribution
 from recdq.analysis.summary import MEASURES, Reproduction
 from recdq.benchmark.evaluate import arrange
 from recdq.benchmark.verdicts import MIN_USERS
-from recdq.logs.events import Events
+from recdq.events.coded import Events
 from recdq.matrix.entries import merge_repeats
 from recdq.measures.unseen import score_given
 from recdq.measures.window import positive_core

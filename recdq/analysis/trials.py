@@ -6,12 +6,12 @@ import numpy as np
 
 from recdq.benchmark.fitting import Trainer
 from recdq.benchmark.outcome import Outcome
-from recdq.benchmark.prepared import Prepared, users_of
+from recdq.benchmark.split import Prepared, users_of
 from recdq.benchmark.stages import attempt, check_names
 from recdq.benchmark.summary import ArmSummary
 from recdq.errors import RecdqError
-from recdq.machine import resolve_device
 from recdq.matrix.entries import Entries
+from recdq.runtime.machine import resolve_device
 from recdq.settings import Settings
 
 

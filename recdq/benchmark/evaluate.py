@@ -5,14 +5,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recdq.benchmark.metrics import LIST_LENGTH, user_metrics
-from recdq.benchmark.prepared import MIN_TRAINING_USERS, users_of
 from recdq.benchmark.protocols import among
 from recdq.benchmark.segments import Segments
+from recdq.benchmark.split import MIN_TRAINING_USERS, users_of
 from recdq.benchmark.summary import EvaluationSummary
 from recdq.benchmark.tables import accuracy_rows, headlines, to_table
 from recdq.benchmark.ties import Ties
 from recdq.errors import InputError, TooSmallError
-from recdq.logs.events import Events
+from recdq.events.coded import Events
 from recdq.matrix.entries import merge_repeats
 from recdq.settings import Settings
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from recdq.benchmark.exam import Exam, require_validation
+from recdq.benchmark.evaluator import Evaluator, require_validation
 from recdq.benchmark.metrics import HEADLINE, column
-from recdq.benchmark.prepared import Prepared, users_of
 from recdq.benchmark.recipes import RECIPES, Variant
+from recdq.benchmark.split import Prepared, users_of
 from recdq.benchmark.summary import ArmSummary
-from recdq.machine import resolve_device
 from recdq.matrix.entries import Entries, Matrix
 from recdq.models.base import Model
 from recdq.models.registry import check_memory, create_model
+from recdq.runtime.machine import resolve_device
 from recdq.settings import Settings
 
 EARLY_STOPPING_USERS = 2_000
@@ -72,9 +72,9 @@ class Trainer:
     def results(self, fit: Fit, users: np.ndarray, test: Entries | None = None) -> np.ndarray:
         return self.exam(fit, users, test).results(fit.model)
 
-    def exam(self, fit: Fit, users: np.ndarray, test: Entries | None = None) -> Exam:
+    def exam(self, fit: Fit, users: np.ndarray, test: Entries | None = None) -> Evaluator:
         half_life, known = fit.variant.half_life, self._known(fit.variant)
-        return Exam(self._data, self._settings, fit.matrix, users, half_life, test, known)
+        return Evaluator(self._data, self._settings, fit.matrix, users, half_life, test, known)
 
     def validation_score(self, fit: Fit, metric: str) -> float:
         """On the segment that the arm is judged on, or on everyone if that has no users."""
@@ -98,12 +98,12 @@ class Trainer:
         check_memory(model, len(matrix.users), len(matrix.items), matrix.csr.nnz)
 
         @cache
-        def exam() -> Exam:
+        def exam() -> Evaluator:
             require_validation(data)
             everyone = users_of(data.validation)
             fitted = np.intersect1d(everyone, matrix.users, assume_unique=True)
             users = data.ties.sample(fitted if len(fitted) else everyone, EARLY_STOPPING_USERS)
-            return Exam(data, settings, matrix, users, known=self._known(variant))
+            return Evaluator(data, settings, matrix, users, known=self._known(variant))
 
         start = time.perf_counter()
         model.fit(matrix.csr, lambda now: float(column(exam().results(now), HEADLINE).mean()))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from recdq.benchmark.prepared import Prepared
+from recdq.benchmark.split import Prepared
 from recdq.settings import Settings
 
 # Far smaller weights give subnormal products in float32, which are slow.

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from recdq.benchmark.prepared import load_arrays, save_arrays
+from recdq.benchmark.split import load_arrays, save_arrays
 from recdq.benchmark.summary import ArmSummary
 
 NO_RESULT = "It left no result: its process was stopped, ran out of memory or never started."

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from recdq.benchmark.prepared import Prepared, check_size, interaction_errors, users_of
 from recdq.benchmark.protocols import Parts, among, has_times, split_events
 from recdq.benchmark.recipes import RECIPES, ROUTED, VANILLA
+from recdq.benchmark.split import Prepared, check_size, interaction_errors, users_of
 from recdq.benchmark.summary import ArmSummary, SplitSummary
 from recdq.benchmark.ties import Ties
 from recdq.errors import TooSmallError
-from recdq.logs.events import Events
+from recdq.events.coded import Events
 from recdq.matrix.entries import Entries
 from recdq.settings import Settings
 

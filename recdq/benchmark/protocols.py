@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recdq.benchmark.ties import Ties
-from recdq.logs.events import Events
+from recdq.events.coded import Events
 from recdq.matrix.entries import Entries, merge_repeats
 from recdq.matrix.splits import TEST, TRAIN, VALIDATION, cut_by_time, hold_out
 from recdq.settings import Settings

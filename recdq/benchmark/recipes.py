@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recdq.benchmark.prepared import Prepared
 from recdq.benchmark.segments import ALL, MOST_COHERENT
+from recdq.benchmark.split import Prepared
 from recdq.errors import TooSmallError
 from recdq.settings.benchmark import BenchmarkSettings
 

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from recdq.benchmark.outcome import Outcome
-from recdq.cluster import WorkersDiedError, workers
+from recdq.runtime.cluster import WorkersDiedError, workers
 
 logger = logging.getLogger(__name__)
 Work = Callable[[str, Path | None], Outcome]

@@ -12,18 +12,18 @@ import pyarrow as pa
 from recdq.benchmark.comparison import compare_outcomes
 from recdq.benchmark.outcome import Outcome
 from recdq.benchmark.plan import Plan, make_plan
-from recdq.benchmark.prepared import Prepared, load_arrays, save_arrays, users_of
 from recdq.benchmark.recipes import RECIPES, ROUTED, VANILLA
 from recdq.benchmark.remote import on_cluster
 from recdq.benchmark.routing import route
+from recdq.benchmark.split import Prepared, load_arrays, save_arrays, users_of
 from recdq.benchmark.summary import ArmSummary, BenchmarkSummary
 from recdq.errors import InputError, RecdqError
-from recdq.logs.events import Events
-from recdq.machine import resolve_device
+from recdq.events.coded import Events
 from recdq.matrix.entries import Entries
-from recdq.progress import step
+from recdq.runtime.machine import resolve_device
+from recdq.runtime.progress import step
+from recdq.runtime.sizing import BENCHMARK_BYTES_PER_ROW, require_memory
 from recdq.settings import Settings
-from recdq.sizing import BENCHMARK_BYTES_PER_ROW, require_memory
 
 logger = logging.getLogger(__name__)
 PLAN, TEST, RESULTS = "plan.json", "test", "results"

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from recdq.logs.events import Events
+from recdq.events.coded import Events
 from recdq.matrix.entries import Entries
 from recdq.matrix.splits import hash_ids, place_in_user, scramble
 

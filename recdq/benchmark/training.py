@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from recdq.benchmark.artifacts import keep_fit
 from recdq.benchmark.fitting import Trainer
-from recdq.benchmark.keeping import keep_fit
 from recdq.benchmark.outcome import Outcome
-from recdq.benchmark.prepared import Prepared, users_of
 from recdq.benchmark.recipes import VANILLA
+from recdq.benchmark.split import Prepared, users_of
 from recdq.benchmark.summary import ArmSummary
 from recdq.matrix.entries import Entries
 from recdq.settings import Settings

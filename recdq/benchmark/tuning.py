@@ -8,17 +8,17 @@ from typing import Any
 
 import optuna
 
-from recdq.benchmark.exam import require_validation
+from recdq.benchmark.evaluator import require_validation
 from recdq.benchmark.fitting import Trainer
 from recdq.benchmark.plan import make_plan
-from recdq.benchmark.prepared import Prepared
 from recdq.benchmark.recipes import VANILLA
+from recdq.benchmark.split import Prepared
 from recdq.benchmark.stages import check_names
 from recdq.benchmark.summary import ArmSummary
-from recdq.logs.events import Events
-from recdq.machine import resolve_device
+from recdq.events.coded import Events
 from recdq.models.registry import model_class
-from recdq.progress import step
+from recdq.runtime.machine import resolve_device
+from recdq.runtime.progress import step
 from recdq.settings import Settings
 
 logger = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from recdq.errors import InputError, RecdqError
 
 def main() -> None:
     from recdq.cli.app import app
-    from recdq.machine import respect_cpu_limit
+    from recdq.runtime.machine import respect_cpu_limit
 
     respect_cpu_limit()
     logging.basicConfig(format="%(message)s", level=logging.WARNING)

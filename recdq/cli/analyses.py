@@ -35,7 +35,7 @@ def analyze(given: Given, out: Out, date: Date = None, as_json: Json = False) ->
     import pyarrow.parquet as pq
 
     from recdq.analysis import analyze as analysis
-    from recdq.logs.rows import to_events
+    from recdq.events.rows import to_events
     from recdq.publish.report.analysis import analysis_page
 
     summary = analysis.analyze(to_events(given.log(date).rows), given.settings)
@@ -50,7 +50,7 @@ def analyze(given: Given, out: Out, date: Date = None, as_json: Json = False) ->
 def sampling(given: Given, out: Out, date: Date = None, as_json: Json = False) -> None:
     """Train on 10% to 100% of each user's entries, chosen in four ways."""
     from recdq.analysis.studies.sampling import SHARES, study_sampling
-    from recdq.logs.rows import to_events
+    from recdq.events.rows import to_events
     from recdq.publish.report.sampling import sampling_page
 
     # The configured shares are the nightly benchmark's, and too few for a curve.
@@ -122,7 +122,7 @@ def _deliver(
     as_json: bool,
 ) -> None:
     """A copy of the report goes to the store that was named, or that has the dataset's nights."""
-    from recdq.publish.report.shelf import file_report
+    from recdq.publish.report.index import file_report
     from recdq.store.folder import REPORT, DatasetStore
 
     html = page.html().encode()

@@ -18,7 +18,7 @@ def drill(
 ) -> None:
     """Plant faults in copies of your nights, and report which would be caught."""
     from recdq.drift.faults import FAULTS
-    from recdq.night.drilling import drill_nights
+    from recdq.operations.drill import drill_nights
 
     results = drill_nights(given.settings, first, last)
     if as_json:

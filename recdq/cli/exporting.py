@@ -45,7 +45,7 @@ def export(
     from recdq.publish.export import past_nights, scrape, send
     from recdq.publish.shipped import copy_monitoring
     from recdq.settings import load_datasets
-    from recdq.store.places import write_whole
+    from recdq.storage.paths import write_whole
 
     if rules_and_dashboards:
         print(*copy_monitoring(rules_and_dashboards), sep="\n")

@@ -15,7 +15,7 @@ from recdq.errors import RecdqError
 @with_options(*READING, "skip")
 def score(given: Given, out: Out, date: Date = None, as_json: Json = False) -> None:
     """Write S and CS for every user, and RMSE_SC for every interaction."""
-    from recdq.logs.rows import to_events
+    from recdq.events.rows import to_events
     from recdq.night.scoring import score_events, summary_of
 
     log = given.log(date)
@@ -43,7 +43,7 @@ def benchmark(
     """Train each model under each recipe, compare it with vanilla, and save it."""
     import pyarrow.parquet as pq
 
-    from recdq.logs.rows import to_events
+    from recdq.events.rows import to_events
     from recdq.night.retraining import benchmark_events
     from recdq.night.sequence import check_call
     from recdq.store.folder import BENCHMARK, MODELS
@@ -89,7 +89,7 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score your own recommender's lists on the events that followed, by CS decile."""
-    from recdq.night.evaluation import evaluate_lists
+    from recdq.operations.evaluation import evaluate_lists
 
     evaluation, path = evaluate_lists(given.settings, lists, date, days)
     summary = evaluation.summary

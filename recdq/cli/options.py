@@ -13,10 +13,10 @@ import typer
 from recdq.errors import InputError
 
 if TYPE_CHECKING:
-    from recdq.logs.read import Log
+    from recdq.events.read import Log
     from recdq.settings import Settings
+    from recdq.storage.paths import Place
     from recdq.store.folder import DatasetStore
-    from recdq.store.places import Place
 
 
 def date_option(*names: str, help: str) -> Any:
@@ -86,7 +86,7 @@ def with_options(*names: str) -> Callable[[Callable], Callable]:
 
         @functools.wraps(command)
         def run(**arguments: Any) -> None:
-            from recdq.progress import showing_progress
+            from recdq.runtime.progress import showing_progress
 
             options = {name: arguments.pop(name) for name in shared}
             options["dataset"] = options["dataset"] or os.environ.get("RECDQ_DATASET") or None
@@ -130,8 +130,8 @@ class Given:
 
     def date(self, date: dt.date | None) -> dt.date | None:
         """--window-days without --date means the window that ends on the log's last day."""
-        from recdq.logs.files import to_date
-        from recdq.logs.read import read_log
+        from recdq.events.read import read_log
+        from recdq.sources.files import to_date
 
         if date is None and self.options.get("window_days"):
             last = read_log(self.settings).last_day()
@@ -140,8 +140,8 @@ class Given:
 
     def log(self, date: dt.date | None = None) -> "Log":
         """The whole log or one window, for a command that runs no checks."""
-        from recdq.logs.files import to_day
-        from recdq.logs.read import read_window, require_sound
+        from recdq.events.read import read_window, require_sound
+        from recdq.sources.files import to_day
 
         date = self.date(date)
         return require_sound(
@@ -154,7 +154,7 @@ class Given:
         return {each.dataset: each for each in load_datasets(**self.options | {"dataset": ""})}
 
     def store(self) -> "Place":
-        from recdq.store.places import is_readable, locate
+        from recdq.storage.paths import is_readable, locate
 
         configured = self._configured()
         named = configured.get(self.options["dataset"])

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from recdq.analysis.summary import Reproduction
     from recdq.benchmark.summary import ArmSummary, BenchmarkSummary
-    from recdq.logs.intake import Intake
-    from recdq.store.places import Place
+    from recdq.events.intake import Intake
+    from recdq.storage.paths import Place
     from recdq.store.records import Night, Scores
 
 SUSPECTS_SHOWN = 5
@@ -136,8 +136,8 @@ def night(stored: "Night", folder: "Place") -> None:
 
 
 def _suspects(folder: "Place") -> None:
+    from recdq.storage.tables import read_table
     from recdq.store.folder import SUSPECTS
-    from recdq.store.tables import read_table
 
     rows = read_table(folder / SUSPECTS).to_pylist()
     for kind in ("user", "item"):

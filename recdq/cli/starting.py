@@ -17,9 +17,9 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="The seed of the shop and its models.")] = 0,
 ) -> None:
     """Replay a generated shop's nights, the last of them with a planted incident."""
-    from recdq.night.demo import SWAPPED_SHARE, run_demo
     from recdq.night.run import store_of
-    from recdq.progress import showing_progress
+    from recdq.operations.demo import SWAPPED_SHARE, run_demo
+    from recdq.runtime.progress import showing_progress
 
     with showing_progress():
         settings, nights = run_demo(out, seed)
@@ -41,9 +41,9 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
 ) -> None:
     """Write a commented recdq.yaml from what a log holds."""
-    from recdq.logs.files import to_date
-    from recdq.night.starter import write_config
+    from recdq.operations.init import write_config
     from recdq.settings.load import CONFIG_NAME, name_after, nest, validate
+    from recdq.sources.files import to_date
 
     options = dict(given.options)
     path = Path(options.pop("config") or os.environ.get("RECDQ_CONFIG") or CONFIG_NAME)

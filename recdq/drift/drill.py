@@ -11,12 +11,12 @@ from recdq.drift.readings import Traffic, history_of, read_night
 from recdq.drift.results import Judgement, Marks
 from recdq.drift.verdict import judge_night
 from recdq.errors import TooSmallError
-from recdq.logs.files import to_date
-from recdq.logs.read import Log
+from recdq.events.read import Log
 from recdq.measures.fresh import History
 from recdq.measures.window import window_coherence
-from recdq.progress import each
+from recdq.runtime.progress import each
 from recdq.settings import Settings
+from recdq.sources.files import to_date
 
 CLEAN = "clean"
 

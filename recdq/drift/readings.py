@@ -9,10 +9,10 @@ import pyarrow as pa
 from scipy import sparse
 
 from recdq.drift.results import Reading
-from recdq.logs.events import Events, repeat_counts
-from recdq.logs.read import Log
-from recdq.logs.rows import extra_column, has_fault, sound_rows, to_events
-from recdq.logs.values import to_numpy
+from recdq.events.coded import Events, repeat_counts
+from recdq.events.read import Log
+from recdq.events.rows import extra_column, has_fault, sound_rows, to_events
+from recdq.events.values import to_numpy
 from recdq.matrix.entries import merge_repeats
 from recdq.measures.fresh import FreshScores, History
 from recdq.settings import Settings

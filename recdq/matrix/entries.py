@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from recdq.logs.events import Events, renumber
+from recdq.events.coded import Events, renumber
 
 _BLOCK = 2**16
 _KEY_BITS = 63

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from recdq.errors import TooSmallError
-from recdq.logs.events import PARTS
-from recdq.machine import cores, in_threads
+from recdq.events.coded import PARTS
+from recdq.runtime.machine import cores, in_threads
 
 TRAIN, VALIDATION, TEST = range(len(PARTS))
 WEEK = 7

@@ -4,7 +4,7 @@ import numba
 import numpy as np
 from scipy import sparse
 
-from recdq.machine import cores, in_threads
+from recdq.runtime.machine import cores, in_threads
 
 
 def log_count_sums(

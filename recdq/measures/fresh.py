@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from scipy import sparse
 
-from recdq.machine import cores, in_threads
+from recdq.runtime.machine import cores, in_threads
 
 WORK_WORTH_THREADS = 5_000_000
 

@@ -8,8 +8,7 @@ import numba
 import numpy as np
 from scipy import sparse
 
-from recdq.machine import in_threads
-from recdq.measures.intrinsics import (
+from recdq.kernels.intrinsics import (
     LANES,
     add_scaled,
     aligned_zeros,
@@ -17,6 +16,7 @@ from recdq.measures.intrinsics import (
     store_row,
     zero_row,
 )
+from recdq.runtime.machine import in_threads
 
 Dense = Any  # a float32 NumPy array or PyTorch tensor, whichever the operator's `xp` makes
 ENTRIES_WORTH_THREADS = 500_000

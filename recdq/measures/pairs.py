@@ -10,12 +10,12 @@ import numba
 import numpy as np
 from scipy import sparse
 
-from recdq.cluster import workers
 from recdq.errors import InputError
-from recdq.machine import cores
-from recdq.measures.bitsets import WORD, count_members, sum_members
-from recdq.measures.intrinsics import aligned_zeros, prefetch
+from recdq.kernels.bitsets import WORD, count_members, sum_members
+from recdq.kernels.intrinsics import aligned_zeros, prefetch
 from recdq.measures.profiles import GROUP, Profiles, lay_out
+from recdq.runtime.cluster import workers
+from recdq.runtime.machine import cores
 
 AHEAD = 8
 PAIRS_WORTH_THREADS = 5_000_000

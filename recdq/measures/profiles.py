@@ -12,8 +12,8 @@ import numba
 import numpy as np
 from scipy import sparse
 
-from recdq.machine import in_threads
-from recdq.measures.bitsets import WORD
+from recdq.kernels.bitsets import WORD
+from recdq.runtime.machine import in_threads
 
 # Tails are padded to whole groups. A loop with no remainder mispredicts one branch, not three.
 GROUP = 8

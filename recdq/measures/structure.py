@@ -14,14 +14,14 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from recdq.cluster import workers
 from recdq.errors import TooSmallError
-from recdq.machine import cores, free_memory
 from recdq.measures.operators import operator
 from recdq.measures.perturbation import Perturbed, Perturber
 from recdq.measures.spectrum import ROUNDING, leading_vectors
-from recdq.progress import step
-from recdq.sizing import perturbation_bytes
+from recdq.runtime.cluster import workers
+from recdq.runtime.machine import cores, free_memory
+from recdq.runtime.progress import step
+from recdq.runtime.sizing import perturbation_bytes
 
 FOLDS = 10
 SPARE_VECTORS = 14

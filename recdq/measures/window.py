@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from recdq.errors import TooSmallError
-from recdq.logs.events import Events
-from recdq.machine import resolve_device
+from recdq.events.coded import Events
 from recdq.matrix.entries import Entries, merge_repeats
 from recdq.measures.coherence import user_coherence
 from recdq.measures.structure import Structure
+from recdq.runtime.machine import resolve_device
 from recdq.settings import Settings
 
 # The dataset's measures are random. Several draws give a steadier mean, and its error.

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from recdq.measures.intrinsics import LANES
+from recdq.kernels.intrinsics import LANES
 from recdq.models.base import Model, ParamsT
 from recdq.models.kernels.layout import aligned, panel_count
 from recdq.models.kernels.products import as_panels, dense_times_panels

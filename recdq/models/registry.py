@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from recdq.errors import InputError, RecdqError
-from recdq.machine import free_memory
 from recdq.models import builtin
+from recdq.runtime.machine import free_memory
 
 if TYPE_CHECKING:
     from recdq.models.base import Model

@@ -18,7 +18,7 @@ from recdq.models.neighbours import (
     sparse_from_state,
     sparse_state,
 )
-from recdq.progress import step
+from recdq.runtime.progress import step
 
 State = dict[str, torch.Tensor]
 # Of a block's items, the share whose weights it yields. The rest are there as predictors.

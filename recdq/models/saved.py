@@ -13,10 +13,10 @@ import safetensors.torch
 from scipy import sparse
 
 from recdq.errors import InputError
-from recdq.machine import resolve_device
 from recdq.models.base import Model
 from recdq.models.ranking import top_k
 from recdq.models.registry import create_model
+from recdq.runtime.machine import resolve_device
 
 FORMAT_VERSION = 1
 MANIFEST = "model.json"

@@ -11,7 +11,7 @@ from pydantic import PositiveFloat, PositiveInt
 from torch.optim.adam import adam
 
 from recdq.models.base import Model, Validate
-from recdq.progress import step
+from recdq.runtime.progress import step
 from recdq.settings.section import Section
 
 

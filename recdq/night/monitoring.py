@@ -15,20 +15,20 @@ from recdq.drift.results import Judgement, Reading
 from recdq.drift.suspects import find_suspects
 from recdq.drift.verdict import QUARANTINE, judge_night
 from recdq.errors import ChecksFailedError, InputError, TooSmallError
-from recdq.logs.checks import run_checks
-from recdq.logs.files import to_date, to_day
-from recdq.logs.intake import Check
-from recdq.logs.read import Log, read_window
-from recdq.logs.rows import to_events
+from recdq.events.intake import Check
+from recdq.events.read import Log, read_window
+from recdq.events.rows import to_events
 from recdq.night.privacy import for_the_store
 from recdq.night.run import RefusedError, Run, reporting_failure, stage, store_of
 from recdq.night.scoring import score_events
-from recdq.progress import step
+from recdq.runtime.progress import step
 from recdq.settings import Settings
+from recdq.sources.files import to_date, to_day
+from recdq.storage.paths import Place, on_disk
+from recdq.storage.tables import read_table, write_table
 from recdq.store.folder import SUSPECTS, USERS
-from recdq.store.places import Place, on_disk
 from recdq.store.records import Night, Scores
-from recdq.store.tables import read_table, write_table
+from recdq.validation.checks import run_checks
 
 _VERSION = version("recdq")
 

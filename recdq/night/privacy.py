@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recdq.errors import InputError
-from recdq.logs.read import Log
-from recdq.logs.values import clean_ids, encode
+from recdq.events.read import Log
+from recdq.events.values import clean_ids, encode
 from recdq.night.run import reporting_failure, store_of
 from recdq.publish.export import send
-from recdq.publish.report.shelf import write_night_report
+from recdq.publish.report.index import write_night_report
 from recdq.settings import Settings
 from recdq.store.erasing import Erased, forget_users
 from recdq.store.folder import REPORT, DatasetStore

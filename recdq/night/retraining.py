@@ -13,19 +13,19 @@ from recdq.benchmark.summary import BenchmarkSummary
 from recdq.drift.results import Reading
 from recdq.drift.signals import ACCURACY
 from recdq.errors import TooSmallError
-from recdq.logs.events import Events
-from recdq.logs.files import to_date, to_day
-from recdq.logs.read import read_window, require_sound
-from recdq.logs.rows import to_events
+from recdq.events.coded import Events
+from recdq.events.read import read_window, require_sound
+from recdq.events.rows import to_events
 from recdq.night.monitoring import judge
 from recdq.night.privacy import without_forgotten
 from recdq.night.run import Run, reporting_failure, stage, store_of
-from recdq.progress import step
+from recdq.runtime.progress import step
 from recdq.settings import Settings
+from recdq.sources.files import to_date, to_day
+from recdq.storage.paths import Place, on_disk, remove_tree
+from recdq.storage.tables import write_table
 from recdq.store.folder import BENCHMARK, MODELS
-from recdq.store.places import Place, on_disk, remove_tree
 from recdq.store.records import Night, Tuning
-from recdq.store.tables import write_table
 
 
 def split(settings: Settings, folder: Place) -> list[str]:

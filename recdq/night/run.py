@@ -14,14 +14,14 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from recdq.errors import ChecksFailedError, InputError, RecdqError
-from recdq.logs.files import LogFile
-from recdq.logs.read import Log, Problem
+from recdq.events.read import Log, Problem
 from recdq.publish.export import send
-from recdq.publish.report.shelf import write_night_report
+from recdq.publish.report.index import write_night_report
 from recdq.settings import Settings
-from recdq.store.documents import DamagedError, write_document
+from recdq.sources.files import LogFile
+from recdq.storage.documents import DamagedError, write_document
+from recdq.storage.paths import Place, names_in, on_disk, remove_tree, write_whole
 from recdq.store.folder import MODELS, REPORT, WORK, DatasetStore
-from recdq.store.places import Place, names_in, on_disk, remove_tree, write_whole
 from recdq.store.records import Failure, Night
 from recdq.store.survey import take_survey
 

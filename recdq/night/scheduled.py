@@ -4,13 +4,13 @@ import datetime as dt
 from zoneinfo import ZoneInfo
 
 from recdq.errors import InputError
-from recdq.logs.access import OutageError
-from recdq.logs.files import to_day
-from recdq.logs.read import read_log
-from recdq.logs.sources import files_of
+from recdq.events.read import read_log
 from recdq.night.run import Run, report_failure, store_of
 from recdq.settings import Settings
-from recdq.store.places import Place
+from recdq.sources.access import OutageError
+from recdq.sources.files import to_day
+from recdq.sources.parts import files_of
+from recdq.storage.paths import Place
 from recdq.store.records import Night
 
 SILENT_DAYS_OF_A_STOPPED_LOG = 7

@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recdq.errors import TooSmallError
-from recdq.logs.events import Events
-from recdq.logs.read import Log
+from recdq.events.coded import Events
+from recdq.events.read import Log
 from recdq.matrix.entries import merge_repeats
 from recdq.measures.window import positive_core, score_structure, score_users
-from recdq.progress import step
+from recdq.runtime.progress import step
+from recdq.runtime.sizing import require_memory, scoring_bytes
 from recdq.settings import Settings
-from recdq.sizing import require_memory, scoring_bytes
 from recdq.store.folder import INTERACTIONS, USERS
 from recdq.store.records import Distribution, Scores
 

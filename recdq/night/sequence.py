@@ -10,16 +10,16 @@ from pydantic import BaseModel
 
 from recdq.benchmark.stages import check_names
 from recdq.errors import ChecksFailedError, InputError
-from recdq.logs.files import to_date, to_day
-from recdq.logs.read import Log, read_log
-from recdq.machine import resolve_device
+from recdq.events.read import Log, read_log
 from recdq.night import monitoring, retraining
 from recdq.night.run import ErasedError, Run, report_failure, store_of
-from recdq.progress import each
 from recdq.publish.export import send
-from recdq.publish.report.shelf import write_night_report
+from recdq.publish.report.index import write_night_report
+from recdq.runtime.machine import resolve_device
+from recdq.runtime.progress import each
 from recdq.settings import Settings
-from recdq.store.documents import DamagedError, read_document, write_document
+from recdq.sources.files import to_date, to_day
+from recdq.storage.documents import DamagedError, read_document, write_document
 from recdq.store.records import Night
 from recdq.store.survey import take_survey
 

@@ -16,8 +16,8 @@ from recdq.errors import RecdqError
 from recdq.publish.catalogue import METRICS
 from recdq.publish.samples import Sample, samples
 from recdq.settings.dataset import Export
+from recdq.storage.paths import Place, read_each, write_whole
 from recdq.store.folder import DatasetStore, datasets_in
-from recdq.store.places import Place, read_each, write_whole
 
 Stamped = tuple[str, float | None, Iterable[Sample]]  # dataset, time, samples
 # Prometheus keeps this much in memory, and loses its own samples from before an imported one.

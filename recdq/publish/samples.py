@@ -10,7 +10,7 @@ from recdq.drift.results import Judgement, Marks, NewNormal
 from recdq.drift.signals import ALL_SIGNALS
 from recdq.errors import RecdqError
 from recdq.settings.dataset import DriftSettings
-from recdq.store.documents import noting
+from recdq.storage.documents import noting
 from recdq.store.folder import DatasetStore
 from recdq.store.records import Evaluation, Night, Scores, Status
 from recdq.store.survey import known_damage, last_survey

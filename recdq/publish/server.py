@@ -13,8 +13,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from recdq.errors import InputError, RecdqError
 from recdq.publish.export import scrape
+from recdq.storage.paths import Place, is_readable, locate
 from recdq.store.folder import datasets_in
-from recdq.store.places import Place, is_readable, locate
 
 TEXT = "text/plain; charset=utf-8"
 HTML = "text/html; charset=utf-8"
@@ -96,11 +96,11 @@ class _Handler(BaseHTTPRequestHandler):
         return self.server.is_private and _is_loopback(host.strip("[]"))
 
     def _report(self, path: str) -> None:
-        from recdq.publish.report import shelf
+        from recdq.publish.report import index
 
         is_index, store = path.strip("/") in ("", "reports"), self.server.store
         try:
-            page = shelf.index(store) if is_index else shelf.find_report(store, path)
+            page = index.index(store) if is_index else index.find_report(store, path)
         except (RecdqError, OSError, ValueError) as error:
             self._reply(HTTPStatus.INTERNAL_SERVER_ERROR, f"No report: {error}\n".encode())
             return

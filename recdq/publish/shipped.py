@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from recdq.errors import InputError
-from recdq.store.places import write_whole
+from recdq.storage.paths import write_whole
 
 MONITORING = Path(__file__).with_name("monitoring")
 

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import Field, ModelWrapValidatorHandler, PrivateAttr, field_validator, model_validator
 
 from recdq.settings.benchmark import BenchmarkSettings
-from recdq.settings.meaning import Condition, EventTypes, parse_conditions
+from recdq.settings.filters import Condition, EventTypes, parse_conditions
 from recdq.settings.scheduling import AirflowSettings
 from recdq.settings.secrets import split_password
 from recdq.settings.section import CommaList, Section, Share

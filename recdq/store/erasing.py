@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recdq.store.documents import DamagedError
+from recdq.storage.documents import DamagedError
+from recdq.storage.paths import DRAFT_SUFFIX, Place, remove_tree
+from recdq.storage.tables import open_table, read_table, write_table
 from recdq.store.folder import MODELS, REPORT, USER_TABLES, USERS, WORK, DatasetStore
 from recdq.store.keys import add_forgotten
-from recdq.store.places import DRAFT_SUFFIX, Place, remove_tree
 from recdq.store.survey import take_survey
-from recdq.store.tables import open_table, read_table, write_table
 
 
 @dataclass

@@ -15,17 +15,18 @@ from pathlib import Path
 
 from recdq.drift.results import Marks
 from recdq.errors import RecdqError
-from recdq.store.documents import (
+from recdq.storage.documents import (
     DamagedError,
     Document,
+    Format,
     noting,
     read_document,
     skim_document,
     write_document,
 )
-from recdq.store.locks import locked
-from recdq.store.places import Place, children, files_under, flush, locate, names_in, remove_tree
-from recdq.store.records import Evaluation, Failure, Format, Night, Privacy, Tuning
+from recdq.storage.locks import locked
+from recdq.storage.paths import Place, children, files_under, flush, locate, names_in, remove_tree
+from recdq.store.records import Evaluation, Failure, Night, Privacy, Tuning
 
 ABANDONED_AFTER_SECONDS = 2 * 86_400
 # The contents of a run's folder.

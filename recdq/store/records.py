@@ -8,14 +8,10 @@ from pydantic import BaseModel, Field
 from recdq.analysis.summary import Explanation, Reproduction
 from recdq.benchmark.summary import BenchmarkSummary, EvaluationSummary
 from recdq.drift.results import Judgement
-from recdq.logs.intake import Check, Intake
+from recdq.events.intake import Check, Intake
+from recdq.storage.documents import FORMAT_VERSION
 
-FORMAT_VERSION = 1
 Status = Literal["ok", "drift", "warming_up", "too_small", "no_data", "failed"]
-
-
-class Format(BaseModel):
-    format_version: int = FORMAT_VERSION
 
 
 class Distribution(BaseModel):

@@ -3,9 +3,9 @@
 import datetime as dt
 from dataclasses import dataclass
 
-from recdq.store.documents import DamagedError
+from recdq.storage.documents import DamagedError
+from recdq.storage.paths import DRAFT_SUFFIX, Place, files_under, remove_tree
 from recdq.store.folder import BENCHMARK, MODELS, USER_TABLES, WORK, DatasetStore, is_abandoned
-from recdq.store.places import DRAFT_SUFFIX, Place, files_under, remove_tree
 from recdq.store.survey import take_survey
 
 

@@ -3,9 +3,9 @@
 import datetime as dt
 from contextlib import suppress
 
-from recdq.store.documents import DamagedError, read_document, write_document
+from recdq.storage.documents import DamagedError, read_document, write_document
+from recdq.storage.paths import Place, files_under, read_each
 from recdq.store.folder import DatasetStore
-from recdq.store.places import Place, files_under, read_each
 from recdq.store.records import Survey
 
 _PARQUET_END = b"PAR1"

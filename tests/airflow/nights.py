@@ -4,7 +4,7 @@ import datetime as dt
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from recdq.logs.shop import shop_log
+from recdq.operations.shop import shop_log
 from recdq.publish.export import scrape
 from recdq.store.folder import DatasetStore
 

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.recipes import log_settings
 from recdq.analysis.analyze import analyze
-from recdq.logs import read_events
+from recdq.events import read_events
 from tests.benchmark.test_real_logs import EASE_200, last_event_out
 
 

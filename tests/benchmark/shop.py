@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from recdq.benchmark import stages
-from recdq.logs.events import Events
+from recdq.events.coded import Events
 from recdq.settings.load import validate
 
 DAY = 86_400_000_000

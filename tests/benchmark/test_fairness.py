@@ -8,8 +8,8 @@ from recdq.benchmark import stages
 from recdq.benchmark.fitting import Trainer
 from recdq.benchmark.metrics import HEADLINE, column
 from recdq.benchmark.plan import make_plan
-from recdq.benchmark.prepared import users_of
 from recdq.benchmark.recipes import RECIPES
+from recdq.benchmark.split import users_of
 from recdq.benchmark.tuning import tune
 from recdq.benchmark.verdicts import compare_paired
 from tests.benchmark.shop import (

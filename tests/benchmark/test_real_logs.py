@@ -8,8 +8,8 @@ from recdq.benchmark.plan import make_plan
 from recdq.benchmark.protocols import split_events
 from recdq.benchmark.ties import Ties
 from recdq.benchmark.verdicts import MIN_USERS
-from recdq.logs import read_events
-from recdq.logs.events import Events
+from recdq.events import read_events
+from recdq.events.coded import Events
 from recdq.matrix.splits import TEST, TRAIN
 from recdq.settings.load import validate
 from tests.benchmark.shop import benchmark, pairs

@@ -9,10 +9,10 @@ from recdq.drift.faults import FAULTS
 from recdq.drift.readings import Traffic, history_of, read_night
 from recdq.drift.results import Alert, Marks
 from recdq.drift.suspects import find_suspects
-from recdq.logs.files import to_day
-from recdq.logs.read import log_from_table
-from recdq.logs.shop import shop_log
+from recdq.events.read import log_from_table
+from recdq.operations.shop import shop_log
 from recdq.settings import Settings
+from recdq.sources.files import to_day
 
 FIRST = dt.date(2024, 1, 1)
 DAYS = range(to_day(FIRST), to_day(FIRST) + 56)

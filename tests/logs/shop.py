@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from recdq.logs.rows import to_events
-from recdq.logs.shop import shop_log
+from recdq.events.rows import to_events
+from recdq.operations.shop import shop_log
 
 ZONE = "Europe/London"
 FIRST, LAST = dt.date(2024, 3, 22), dt.date(2024, 4, 2)  # the clocks change on 31 March

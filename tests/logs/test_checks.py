@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 from recdq.errors import InputError
-from recdq.logs.checks import run_checks
-from recdq.logs.files import to_day
-from recdq.logs.read import read_log, read_window
+from recdq.events.read import read_log, read_window
 from recdq.settings import load_settings
+from recdq.sources.files import to_day
+from recdq.validation.checks import run_checks
 
 TONIGHT = dt.date(2024, 3, 10)
 

@@ -7,9 +7,9 @@ import pytest
 from pyarrow import fs
 
 from recdq.errors import InputError
-from recdq.logs.buckets import connect
-from recdq.logs.read import read_log
+from recdq.events.read import read_log
 from recdq.settings import Settings
+from recdq.sources.buckets import connect
 from tests.deploy.processes import free_port
 from tests.logs.postgres import PASSWORD, USER
 from tests.logs.shop import LAST, QUICK, as_arrow, events_in, expected_events, shop_rows

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from recdq.logs import read_events
-from recdq.logs.blocks import LONGEST_ROW
+from recdq.events import read_events
 from recdq.settings import load_settings
+from recdq.sources.blocks import LONGEST_ROW
 
 SPARE_BYTES, CPU_SECONDS = 2**29, 20
 # The caps are set once a small log has been read, so they hold the refusals and not the imports.
 CAPPED = f"""
 import json, resource, sys, time, psutil
 from recdq.errors import InputError
-from recdq.logs import read_events
+from recdq.events import read_events
 from recdq.settings import load_settings
 
 read_events(load_settings(log="small.csv"))

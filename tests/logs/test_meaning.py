@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recdq.errors import InputError
-from recdq.logs import read_events
-from recdq.logs.checks import run_checks
-from recdq.logs.files import to_day
-from recdq.logs.read import log_from_table, read_log, read_window
-from recdq.logs.rows import to_events
+from recdq.events import read_events
+from recdq.events.read import log_from_table, read_log, read_window
+from recdq.events.rows import to_events
 from recdq.matrix.entries import merge_repeats
 from recdq.settings import Settings, load_settings
+from recdq.sources.files import to_day
+from recdq.validation.checks import run_checks
 
 CLICKS = """user,item,eventType,time
 ann,liked,LIKE,2024-01-01

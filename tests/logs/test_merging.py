@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from recdq.logs.events import Events
+from recdq.events.coded import Events
 from recdq.matrix.entries import merge_repeats
 
 

@@ -12,11 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recdq.errors import InputError
-from recdq.logs import read_events
-from recdq.logs.files import to_day
-from recdq.logs.read import read_log, read_window
-from recdq.logs.rows import to_events
+from recdq.events import read_events
+from recdq.events.read import read_log, read_window
+from recdq.events.rows import to_events
 from recdq.settings import load_settings
+from recdq.sources.files import to_day
 
 NOON = 1_308_139_200  # 2011-06-15 12:00 UTC
 CLEAN = (
@@ -149,7 +149,7 @@ def test_no_cut_between_blocks_changes_a_row(tmp_path_factory, rows, form, block
         content = "".join(json.dumps(row) + "\n" for row in frame.to_dict("records"))
     else:
         content = frame.to_csv(sep=form, index=False)
-    with patch("recdq.logs.blocks.BLOCK_BYTES", block_bytes):
+    with patch("recdq.sources.blocks.BLOCK_BYTES", block_bytes):
         events = read(tmp_path_factory.mktemp("log"), content)
     assert (as_set(events), len(events)) == ({row[:4] for row in rows}, len(rows))
 
@@ -216,7 +216,10 @@ def test_ids_that_were_rounded_to_floats_are_refused():
 def test_long_text_ids_keep_their_rows_when_coded_in_turns(tmp_path):
     rows = {(f"u{n % 17}", f"i{n % 23}", 4, NOON + n) for n in range(300)}
     content = "".join(",".join(map(str, row)) + "\n" for row in sorted(rows))
-    with patch("recdq.logs.blocks.BLOCK_BYTES", 256), patch("recdq.logs.raw.TEXT_ROWS_HELD", 40):
+    with (
+        patch("recdq.sources.blocks.BLOCK_BYTES", 256),
+        patch("recdq.sources.raw.TEXT_ROWS_HELD", 40),
+    ):
         assert as_set(read(tmp_path, content)) == rows
 
 

@@ -12,11 +12,11 @@ import pytest
 from pyarrow import fs
 
 from recdq.errors import InputError, RecdqError
-from recdq.logs.files import to_day
-from recdq.logs.read import read_log, read_window
-from recdq.logs.rows import to_events
-from recdq.logs.sources import files_of
+from recdq.events.read import read_log, read_window
+from recdq.events.rows import to_events
 from recdq.settings import load_settings
+from recdq.sources.files import to_day
+from recdq.sources.parts import files_of
 from tests.logs.shop import (
     LAST,
     QUICK,

@@ -3,7 +3,7 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recdq.logs.events import Events
+from recdq.events.coded import Events
 from recdq.matrix.entries import merge_repeats
 from tests import oracles
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import recdq
-from recdq.logs import read_events
+from recdq.events import read_events
 from recdq.matrix.entries import merge_repeats
 from recdq.measures.structure import Structure
 from recdq.settings import load_settings

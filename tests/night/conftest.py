@@ -2,7 +2,7 @@ import datetime as dt
 
 import pytest
 
-from recdq.logs.shop import shop_log
+from recdq.operations.shop import shop_log
 from recdq.settings import load_settings
 from tests.night.calling import call  # noqa: F401
 

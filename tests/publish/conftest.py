@@ -3,7 +3,7 @@ import subprocess
 import pandas as pd
 import pytest
 
-from recdq.night.evaluation import evaluate_lists
+from recdq.operations.evaluation import evaluate_lists
 from recdq.settings.benchmark import BenchmarkSettings
 from tests.publish.shop import open_shop
 from tests.publish.stack import Stack

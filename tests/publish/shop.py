@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from recdq.logs.shop import shop_log
 from recdq.night.sequence import backfill, run_night
+from recdq.operations.shop import shop_log
 from recdq.settings import load_settings
 
 NIGHTS = 26

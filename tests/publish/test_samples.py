@@ -8,7 +8,7 @@ from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from recdq.benchmark.summary import ArmSummary, BenchmarkSummary, SplitSummary
 from recdq.drift.results import Alert, Judgement, NewNormal, Reading
-from recdq.logs.intake import Check, Intake
+from recdq.events.intake import Check, Intake
 from recdq.publish.export import past_nights, scrape
 from recdq.store.folder import DatasetStore, write_document
 from recdq.store.marking import accept_new_normal, mark_dates

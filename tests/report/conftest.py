@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from recdq.cli import main
-from recdq.logs.shop import shop_log
 from recdq.night.run import store_of
 from recdq.night.sequence import backfill, run_night
+from recdq.operations.shop import shop_log
 from recdq.settings.load import validate
 from tests.report.shop import FIRST, LAST, MARKUP, NIGHTS
 

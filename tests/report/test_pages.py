@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recdq.logs.shop import shop_log
 from recdq.night.run import store_of
 from recdq.night.sequence import run_night
+from recdq.operations.shop import shop_log
 from recdq.publish.report.night import night_page
 from recdq.publish.report.page import Page, Section, Table
 from recdq.publish.samples import samples

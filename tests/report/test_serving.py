@@ -6,7 +6,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from recdq.publish.report.shelf import file_report
+from recdq.publish.report.index import file_report
 from recdq.publish.server import Server
 from recdq.store.folder import DatasetStore
 from tests.report.shop import LAST

@@ -12,10 +12,10 @@ import pandas as pd
 import pytest
 
 import recdq
-from recdq import cluster as clusters
 from recdq.errors import InputError, RecdqError
 from recdq.measures.structure import Structure
 from recdq.models.saved import load_model
+from recdq.runtime import cluster as clusters
 from tests.benchmark.shop import benchmark, settings_of, shop, shop_columns
 from tests.deploy.processes import BIN, REPOSITORY, free_port, running, wait_for
 

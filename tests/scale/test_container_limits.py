@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from recdq import cgroups
+from recdq.runtime import cgroups
 
 GB = 2**30
 
@@ -68,7 +68,7 @@ def test_every_library_keeps_to_the_limit_whether_loaded_before_or_after(tmp_pat
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     script = f"""
 import functools, pathlib, numpy, pyarrow, threadpoolctl
-from recdq import cgroups, machine
+from recdq.runtime import cgroups, machine
 cgroups.cpu_limit = functools.partial(cgroups.cpu_limit, pathlib.Path({str(root)!r}))
 machine.respect_cpu_limit()
 import scipy.linalg, torch

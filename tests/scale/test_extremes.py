@@ -10,9 +10,9 @@ import pytest
 from scipy import sparse
 
 import recdq
-from recdq import cgroups
 from recdq.errors import InputError
-from recdq.logs.shop import shop_log
+from recdq.operations.shop import shop_log
+from recdq.runtime import cgroups
 from tests.night.calling import call  # noqa: F401
 
 CRAWLED = 100_000

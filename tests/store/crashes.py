@@ -14,12 +14,12 @@ import traceback
 
 import pyarrow.parquet as pq
 
-from recdq.logs.read import read_log
+from recdq.events.read import read_log
 from recdq.night.run import store_of
 from recdq.night.sequence import run_night
 from recdq.settings import load_settings
-from recdq.store import locks
-from recdq.store.bucket import BucketPath
+from recdq.storage import locks
+from recdq.storage.bucket import BucketPath
 from tests.store.shop import january, metric, results
 
 EARLIER, NIGHT = january(14), january(15)

@@ -5,7 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from recdq.logs.read import read_log
+from recdq.events.read import read_log
 from recdq.night.run import store_of
 from recdq.night.sequence import run_night
 from recdq.settings import load_settings

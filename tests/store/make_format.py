@@ -11,11 +11,11 @@ from pathlib import Path
 import pandas as pd
 
 from recdq.night import privacy, retraining
-from recdq.night.evaluation import evaluate_lists
 from recdq.night.run import report_failure, store_of
 from recdq.night.sequence import backfill, run_night
+from recdq.operations.evaluation import evaluate_lists
+from recdq.storage.documents import FORMAT_VERSION
 from recdq.store.marking import mark_dates
-from recdq.store.records import FORMAT_VERSION
 from recdq.store.retention import prune_before
 from tests.store.shop import configure, january, write_shop
 

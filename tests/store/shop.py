@@ -12,7 +12,7 @@ import pytest
 import safetensors.numpy
 from pyarrow import fs
 
-from recdq.logs.shop import shop_log
+from recdq.operations.shop import shop_log
 from recdq.publish.export import scrape
 from recdq.settings import load_settings
 from recdq.store.folder import datasets_in

@@ -15,9 +15,9 @@ import pytest
 from recdq.night import monitoring, retraining
 from recdq.night.run import ReplacedError, Run, store_of
 from recdq.night.sequence import run_night
-from recdq.store import locks
+from recdq.storage import locks
+from recdq.storage.paths import locate
 from recdq.store.marking import mark_dates
-from recdq.store.places import locate
 from tests.deploy.processes import REPOSITORY, output
 from tests.s3 import running_s3
 from tests.store.shop import configure, in_a_bucket, in_a_folder, in_both, january, metric, results

@@ -11,8 +11,8 @@ from pyarrow import fs
 import recdq
 from recdq.night.run import store_of
 from recdq.night.sequence import run_night
-from recdq.publish.report.shelf import find_report
-from recdq.store.records import FORMAT_VERSION
+from recdq.publish.report.index import find_report
+from recdq.storage.documents import FORMAT_VERSION
 from tests.store.make_format import FORGOTTEN
 from tests.store.shop import Files, configure, january, metric
 

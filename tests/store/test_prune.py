@@ -9,8 +9,8 @@ import pytest
 
 from recdq.night import monitoring
 from recdq.night.sequence import run_night
-from recdq.publish.report.shelf import find_report
-from recdq.store.places import locate
+from recdq.publish.report.index import find_report
+from recdq.storage.paths import locate
 from tests.store.shop import configure, in_a_folder, january, metric, results
 
 

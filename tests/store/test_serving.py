@@ -11,7 +11,7 @@ import pytest
 
 from recdq.errors import InputError
 from recdq.publish.server import Server
-from recdq.store import bucket
+from recdq.storage import bucket
 from tests.deploy.processes import REPOSITORY, output
 from tests.s3 import running_s3
 from tests.store.shop import configure, in_a_bucket, in_a_folder, metric

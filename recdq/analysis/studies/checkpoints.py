@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from recdq.logs.events import Events
+from recdq.events.coded import Events
 from recdq.matrix.entries import merge_repeats
 from recdq.settings import Settings
 

@@ -14,12 +14,12 @@ from recdq.benchmark.plan import arm_key, make_plan
 from recdq.benchmark.recipes import VANILLA
 from recdq.benchmark.ties import Ties
 from recdq.errors import InputError, RecdqError, TooSmallError
-from recdq.logs import read_events
-from recdq.logs.events import Events
-from recdq.machine import resolve_device
+from recdq.events import read_events
+from recdq.events.coded import Events
 from recdq.matrix.entries import Entries, merge_repeats
 from recdq.measures.structure import Structure
-from recdq.progress import step
+from recdq.runtime.machine import resolve_device
+from recdq.runtime.progress import step
 from recdq.settings import Settings
 
 SAMPLES = 3

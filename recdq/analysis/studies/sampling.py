@@ -14,16 +14,16 @@ from recdq.benchmark.fitting import Trainer
 from recdq.benchmark.metrics import HEADLINE, column
 from recdq.benchmark.outcome import Outcome
 from recdq.benchmark.plan import make_plan
-from recdq.benchmark.prepared import Prepared, users_of
 from recdq.benchmark.recipes import VANILLA
 from recdq.benchmark.segments import ALL
+from recdq.benchmark.split import Prepared, users_of
 from recdq.benchmark.stages import attempt
 from recdq.benchmark.summary import ArmSummary, Verdict
 from recdq.benchmark.verdicts import compare_paired
 from recdq.errors import InputError
-from recdq.logs.events import Events
+from recdq.events.coded import Events
 from recdq.matrix.entries import Entries
-from recdq.progress import step
+from recdq.runtime.progress import step
 from recdq.settings import Settings
 
 STRATEGIES = ("sc-low", "sc-high", "random", "temporal")

@@ -8,7 +8,7 @@ from scipy import sparse
 from recdq.models import ridge
 from recdq.models.base import Model, Validate
 from recdq.models.neighbours import CELLS_AT_ONCE
-from recdq.progress import step
+from recdq.runtime.progress import step
 from recdq.settings.section import Section
 
 if TYPE_CHECKING:

@@ -6,12 +6,12 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from recdq.machine import cores
 from recdq.measures.operators import operator
 from recdq.measures.spectrum import leading_vectors
 from recdq.models.base import Model, Validate
 from recdq.models.network import rows_times
-from recdq.progress import step
+from recdq.runtime.machine import cores
+from recdq.runtime.progress import step
 from recdq.settings.section import Section
 
 if TYPE_CHECKING:

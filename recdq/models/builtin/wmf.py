@@ -7,7 +7,7 @@ from scipy import sparse
 from recdq.models.base import Validate
 from recdq.models.factors import FactorModel, random_vectors
 from recdq.models.kernels.least_squares import improve_vectors
-from recdq.progress import step
+from recdq.runtime.progress import step
 from recdq.settings.section import Section
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from recdq.measures.intrinsics import add_scaled, load_row, store_row
+from recdq.kernels.intrinsics import add_scaled, load_row, store_row
 from recdq.models.kernels.layout import (
     aligned,
     from_lanes,

@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from recdq.machine import cores, in_threads
-from recdq.measures.intrinsics import LANES
+from recdq.kernels.intrinsics import LANES
+from recdq.runtime.machine import cores, in_threads
 
 # In steps of a nanosecond or two. Below this, starting threads costs more than it saves.
 WORK_WORTH_THREADS = 1_000_000

@@ -4,7 +4,7 @@ import numba
 import numpy as np
 from scipy import sparse
 
-from recdq.measures.intrinsics import LANES, add_scaled, load_row, prefetch, store_row, zero_row
+from recdq.kernels.intrinsics import LANES, add_scaled, load_row, prefetch, store_row, zero_row
 from recdq.models.kernels.layout import csr_arrays, in_lanes, over_ranges
 from recdq.models.kernels.products import as_panels, dense_times_panels
 from recdq.models.kernels.simd import dot_rows

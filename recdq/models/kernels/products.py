@@ -5,7 +5,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from recdq.measures.intrinsics import LANES, add_scaled, load_row, store_row, zero_row
+from recdq.kernels.intrinsics import LANES, add_scaled, load_row, store_row, zero_row
 from recdq.measures.operators import torch_csr
 from recdq.models.kernels.layout import (
     Rows,

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 import torch
 
-from recdq.measures.intrinsics import LANES
+from recdq.kernels.intrinsics import LANES
 from recdq.models.kernels.layout import over_ranges
 from recdq.models.kernels.simd import lanes_at_least, lowest_bit
 

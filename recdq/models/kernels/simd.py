@@ -1,4 +1,4 @@
-"""More operations on the register rows that `recdq.measures.intrinsics` defines."""
+"""More operations on the register rows that `recdq.kernels.intrinsics` defines."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from recdq.measures.intrinsics import LANES, element_address, row_type
+from recdq.kernels.intrinsics import LANES, element_address, row_type
 
 _INT32 = ir.IntType(32)
 _INTEGERS = ir.VectorType(_INT32, LANES)

@@ -6,9 +6,9 @@ from recdq.benchmark.summary import ArmSummary, BenchmarkSummary
 from recdq.publish.report import charts
 from recdq.publish.report.page import Chart, Section, Table
 from recdq.publish.report.wording import DECILE_AXIS, counted, number, ranged
+from recdq.storage.tables import read_table
 from recdq.store.folder import BENCHMARK, DatasetStore
 from recdq.store.records import Night
-from recdq.store.tables import read_table
 
 TITLE = "Accuracy by difficulty"
 

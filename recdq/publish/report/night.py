@@ -5,8 +5,8 @@ from itertools import islice
 from recdq.analysis.summary import MEASURES
 from recdq.publish.report.accuracy import benchmark_findings, benchmark_sections
 from recdq.publish.report.explanations import effects_section, reproduction_section
-from recdq.publish.report.extremes import extremes_section
 from recdq.publish.report.page import Page, Section, Table, Tone
+from recdq.publish.report.rankings import rankings_section
 from recdq.publish.report.signals import signals_section
 from recdq.publish.report.wording import counted
 from recdq.store.folder import DatasetStore
@@ -32,7 +32,7 @@ def night_page(store: DatasetStore, night: Night) -> Page:
         signals_section(night, earlier),
         _checks_section(night),
         *benchmark_sections(store, night),
-        extremes_section(store, night, next((n for n in earlier if n.scores), None)),
+        rankings_section(store, night, next((n for n in earlier if n.scores), None)),
     ]
     if night.explanation and night.benchmark:
         sections += [

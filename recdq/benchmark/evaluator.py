@@ -1,0 +1,69 @@
+"""Held-out entries, set out once so that a model can be scored on them again and again."""
+
+import numpy as np
+
+from recdq.benchmark.histories import cut_out, history, masked
+from recdq.benchmark.metrics import LIST_LENGTH, user_metrics
+from recdq.benchmark.split import Prepared
+from recdq.errors import TooSmallError
+from recdq.matrix.entries import Entries, Matrix
+from recdq.models.base import Model
+from recdq.models.ranking import top_k
+from recdq.settings import Settings
+
+
+class Evaluator:
+    """Every one of `users` is scored on all of their held-out items, servable or not.
+
+    `fitted` is the matrix that the model learnt from. Without `test` entries, the exam is on the
+    validation entries. With `known` entries, those are the histories, not all training rows.
+    """
+
+    def __init__(
+        self,
+        data: Prepared,
+        settings: Settings,
+        fitted: Matrix,
+        users: np.ndarray,
+        half_life: float | None = None,
+        test: Entries | None = None,
+        known: Entries | None = None,
+    ) -> None:
+        self._seed = settings.seed
+        self._items = fitted.items
+        self._relevant = (data.validation if test is None else test).to_csr()[users]
+        histories = history(data, settings, half_life) if known is None else known.to_csr()
+        self._history = cut_out(histories, users, fitted.items)
+        self._masked = cut_out(masked(data, settings, test is not None), users, fitted.items)
+        # Users whom the model never saw get unlike negative rows, as ties break by row.
+        row_of_user = -1 - (data.ties.user >> np.uint64(33)).astype(np.int64)
+        row_of_user[fitted.users] = np.arange(len(fitted.users))
+        self._rows = row_of_user[users]
+
+    def results(self, model: Model) -> np.ndarray:
+        """A row of metrics for each user."""
+        return self.mark(self.lists(model))
+
+    def mark(self, lists: np.ndarray) -> np.ndarray:
+        return user_metrics(lists, self._relevant)
+
+    def lists(self, model: Model) -> np.ndarray:
+        """A row of item codes for each user, best first, with -1 in empty places."""
+        served = np.flatnonzero((self._rows >= 0) | model.reads_history)
+        known, hidden = self._history[served], self._masked[served]
+        top, scores = top_k(model, self._rows[served], known, hidden, LIST_LENGTH, self._seed)
+        if model.reads_history:
+            # With no history most models score all items alike, and a hit would be pure luck.
+            all_alike = ((scores == scores[:, :1]) | (top < 0)).all(1)
+            top[all_alike & (np.diff(known.indptr) == 0)] = -1
+        lists = np.full((len(self._rows), LIST_LENGTH), -1)
+        lists[served] = np.where(top < 0, -1, self._items[top])
+        return lists
+
+
+def require_validation(data: Prepared) -> None:
+    if not len(data.validation):
+        raise TooSmallError(
+            "The split has no positive validation rows, which early stopping, tuning and every "
+            "choice need; add some to the split column, or use more data."
+        )

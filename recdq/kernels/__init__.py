@@ -1,0 +1,1 @@
+"""Vector code that the measures and the models share."""

@@ -1,0 +1,1 @@
+"""Any file, table or database as Arrow batches."""

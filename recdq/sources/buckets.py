@@ -1,0 +1,82 @@
+"""Logs in S3 and in Google Cloud Storage."""
+
+import datetime as dt
+import fnmatch
+import glob
+import os
+from itertools import takewhile
+from pathlib import PurePosixPath
+from typing import Any
+
+from recdq.errors import InputError
+from recdq.sources.access import Credentials, cause_of, credentials, outage
+
+SCHEMES = ("s3", "gs")
+CONNECT_SECONDS = 10
+SILENT_SECONDS = 60  # a transfer that stalls for this long has died
+
+
+def connect(log: str) -> Any:
+    """The filesystem of a bucket's address."""
+    from pyarrow import fs
+
+    scheme, _, key = log.partition("://")
+    bucket = key.partition("/")[0]
+    if "@" in bucket or glob.has_magic(bucket) or not bucket:
+        raise InputError(
+            f"Write the log as {scheme}://bucket/prefix; its credentials, region and endpoint "
+            "come from the environment or an Airflow connection."
+        )
+    if scheme == "gs":
+        return fs.GcsFileSystem(retry_time_limit=dt.timedelta(seconds=SILENT_SECONDS))
+    return s3_filesystem(credentials())
+
+
+def s3_filesystem(given: Credentials, **options: Any) -> Any:
+    from pyarrow import fs
+
+    def setting(extra: str, *variables: str) -> str | None:
+        return given.extra.get(extra) or next(filter(None, map(os.getenv, variables)), None)
+
+    if given.login and given.password:
+        token = given.extra.get("aws_session_token")
+        options |= {"access_key": given.login, "secret_key": given.password, "session_token": token}
+    return fs.S3FileSystem(
+        region=setting("region_name", "AWS_REGION", "AWS_DEFAULT_REGION"),
+        endpoint_override=setting("endpoint_url", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
+        connect_timeout=CONNECT_SECONDS,
+        request_timeout=SILENT_SECONDS,
+        **options,
+    )
+
+
+def list_objects(log: str, filesystem: Any) -> tuple[str, list[str], bool]:
+    """The prefix that is fixed, the objects' names under it, and whether `log` named them."""
+    from pyarrow import fs
+
+    scheme, _, key = log.rstrip("/").partition("://")
+    parts = key.split("/")
+    fixed = list(takewhile(lambda part: not glob.has_magic(part), parts))
+    root, pattern = "/".join(fixed), "/".join(parts[len(fixed) :])
+    try:
+        if not pattern and len(parts) > 1 and filesystem.get_file_info(root).is_file:
+            return f"{scheme}://{'/'.join(parts[:-1])}", [parts[-1]], True
+        deep = not pattern or "/" in pattern or "**" in pattern
+        found = filesystem.get_file_info(fs.FileSelector(root, True, deep))
+    except OSError as error:
+        raise outage(log, cause_of(error)) from None
+    except ValueError as error:
+        raise InputError(f"{log} is no bucket's address ({cause_of(error)}).") from None
+    names = [info.path[len(root) + 1 :] for info in found if info.is_file]
+    return f"{scheme}://{root}", [n for n in names if _matches(n, pattern or "**")], bool(pattern)
+
+
+def _matches(name: str, pattern: str) -> bool:
+    if "**" in pattern:
+        return fnmatch.fnmatchcase(name, pattern.replace("**/", "*"))
+    return name.count("/") == pattern.count("/") and PurePosixPath(name).match(pattern)
+
+
+def is_outage(error: OSError) -> bool:
+    """Arrow raises the same class for a lost connection as for a damaged file."""
+    return any(client in str(error) for client in ("AWS Error", "google::cloud"))

@@ -1,0 +1,121 @@
+"""Which files make up a log, and which of them a window needs."""
+
+import datetime as dt
+import glob
+import os
+import re
+import statistics
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import unquote
+
+from recdq.errors import InputError
+from recdq.sources.buckets import list_objects
+
+EPOCH = dt.date(1970, 1, 1)
+LOG_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".data", ".inter", ".parquet", ".pq"}
+LOG_SUFFIXES |= {".jsonl", ".ndjson", ".json"}
+COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
+_DATE_IN_PATH = re.compile(
+    r"(?<!\d)((?:19|20)\d\d)(?:"
+    r"[-_/]?([01]\d)[-_/]?([0-3]\d)(?:[0-2]\d(?:[0-5]\d){0,2})?"  # an hour may follow
+    r"|/(?:[a-z]+=)?([01]?\d)/(?:[a-z]+=)?([0-3]?\d)"
+    r")(?!\d)",
+    re.IGNORECASE,
+)
+_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")  # Spark's, in every file name
+_NOT_LOGS = ("readme", "manifest.", "metadata.", "schema.")
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+def to_day(date: dt.date) -> int:
+    return (date - EPOCH).days
+
+
+def to_date(day: int) -> dt.date:
+    return EPOCH + dt.timedelta(int(day))
+
+
+@dataclass(frozen=True)
+class LogFile:
+    path: str  # or the address of an object, a database or a function
+    day: int | None  # set when the log is a series of daily files
+
+    @property
+    def compression(self) -> str | None:
+        return COMPRESSIONS.get(PurePosixPath(self.path).suffix.lower())
+
+    @property
+    def partition(self) -> dict[str, str | None]:
+        """The columns that Hive-style folders hold in their names, as `country=France`."""
+        pairs = (folder.split("=", 1) for folder in self.path.split("/")[:-1] if "=" in folder)
+        return {key: None if value == _HIVE_NULL else unquote(value) for key, value in pairs}
+
+
+def list_files(
+    log: str, first: int | None = None, last: int | None = None, bucket: Any = None
+) -> list[LogFile]:
+    """The files that can hold events of the days `first` to `last`, or all of them."""
+    root, names, named = list_objects(log, bucket) if bucket else _list_local(log)
+    if not (names := sorted(name for name in names if _is_log(name, named))):
+        raise InputError(
+            f"There is no CSV, TSV or Parquet file at {log}, and no JSON Lines; check the path."
+        )
+    days = [_day_in(name) for name in names]
+    if not any(days) and not _day_in(root):  # a log that starts inside year=2024
+        days = [_day_in(f"{root}/{name}") for name in names]
+    dated = sorted({day for day in days if day is not None})
+    daily = len(dated) > 1 and statistics.median_low(b - a for a, b in pairwise(dated)) == 1
+    if first is not None and last is not None:
+        # A file may be named for the start or the end of what it holds, so one more on each side.
+        first = max((day for day in dated if day < first), default=first)
+        last = min((day for day in dated if day > last), default=last)
+    return [
+        LogFile(f"{root}/{name}" if bucket else str(Path(root, name)), day if daily else None)
+        for name, day in zip(names, days, strict=True)
+        if day is None or first is None or last is None or first <= day <= last
+    ]
+
+
+def _list_local(log: str) -> tuple[str, list[str], bool]:
+    """As `list_objects`."""
+    root = Path(os.path.expanduser(log))  # noqa: PTH111 (Path's own raises for an unknown user)
+    if root.is_file():
+        return str(root.parent), [root.name], True
+    if named := not root.is_dir():
+        paths = [Path(match) for match in glob.glob(str(root), recursive=True)]  # noqa: PTH207
+        root = next(parent for parent in root.parents if not glob.has_magic(str(parent)))
+    else:
+        walk = os.walk(root, onerror=_stop, followlinks=True)
+        paths = [Path(folder, name) for folder, _, names in walk for name in names]
+    return str(root), [path.relative_to(root).as_posix() for path in paths if path.is_file()], named
+
+
+def _stop(error: OSError) -> None:
+    """A folder that cannot be listed must not pass for a day with no data."""
+    if not Path(error.filename).name.startswith((".", "_", "lost+found")):
+        raise error
+
+
+def _is_log(name: str, named: bool) -> bool:
+    """Not the markers, checksums and half-written files that jobs leave beside their output."""
+    path = PurePosixPath(name.lower())
+    if named:
+        return not {"_success", "_temporary"} & set(path.parts) and path.suffix != ".crc"
+    if any(part.startswith((".", "_")) and "=" not in part for part in path.parts):
+        return False
+    path = path.with_suffix("") if path.suffix in COMPRESSIONS else path
+    return path.suffix in LOG_SUFFIXES and not path.name.startswith(_NOT_LOGS)
+
+
+def _day_in(name: str) -> int | None:
+    """A Hive folder's date comes first: the file in it may be named for when it was written."""
+    name = _UUID.sub("", name)
+    for text in ("/".join(folder for folder in name.split("/")[:-1] if "=" in folder), name):
+        for parts in reversed(_DATE_IN_PATH.findall(text)):
+            with suppress(ValueError):
+                return to_day(dt.date(*map(int, filter(None, parts))))
+    return None

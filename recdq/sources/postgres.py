@@ -1,0 +1,146 @@
+"""A table or a query in PostgreSQL, through ADBC."""
+
+import datetime as dt
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import pyarrow as pa
+
+from recdq.errors import InputError
+from recdq.events.times import Span, plausible_span
+from recdq.settings import Settings
+from recdq.sources.access import Credentials, cause_of, credentials, outage
+from recdq.sources.raw import Raw, Selection
+
+# Without these, a server that has vanished is waited for for hours.
+_PATIENCE = {"connect_timeout": 30, "keepalives_idle": 60, "keepalives_interval": 10}
+_FROM_EXTRA = ("sslmode", "sslrootcert", "sslcert", "sslkey", "options")
+_MISTAKES = ("0A", "22", "25", "3F", "42")  # the classes of SQLSTATE that no retry mends
+_NAME = r'"(?:[^"]|"")+"|[^\W\d][\w$]*'
+_PLACEHOLDER = re.compile(r"'(?:[^']|'')*'|(?<![:\w]):(start|end)\b")
+_ALL_TIME = (dt.datetime(1900, 1, 1, tzinfo=dt.UTC), dt.datetime(2200, 1, 1, tzinfo=dt.UTC))
+_PER_SECOND = (1, 10**3, 10**6, 10**9)
+
+
+def read_postgres(settings: Settings, span: Span | None, source: str) -> Raw:
+    """The rows of the span, and those whose time is of no use, which the checks must count."""
+    relation = _relation(settings)
+    with _cursor(settings, source) as cursor:
+        _bind(cursor, settings, span or _ALL_TIME)
+        schema = cursor.execute(f"SELECT * FROM {relation} LIMIT 0").fetch_arrow_table().schema
+        selection = Selection(schema.names, settings, source)
+        columns = ", ".join(_selected(schema.field(at)) for at in selection.positions)
+        time = next((f for f in schema if f.name.strip() == selection.names.get("time")), None)
+        inside, useless = _conditions(time, settings) if span and time else ("true", "false")
+        cursor.execute(f"SELECT {columns} FROM {relation} WHERE {inside} OR {useless}")
+        raw = selection.gather(selection.shrink(b.columns) for b in cursor.fetch_record_batch())
+        # Bad times are weighed against the whole log, as in a file. Only they cost this count.
+        any_useless = f"EXISTS (SELECT FROM {relation} WHERE {useless})"
+        cursor.execute(f"SELECT count(*) FROM {relation} WHERE {any_useless}")
+        raw.rows_outside = max(cursor.fetchone()[0] - raw.rows, 0)
+        return raw
+
+
+def _relation(settings: Settings) -> str:
+    if settings.query:
+        bound = _PLACEHOLDER.sub(lambda m: _bound(m[1]) if m[1] else m[0], settings.query)
+        return f"({bound.strip().rstrip(';')}\n) AS log"
+    if not settings.table:
+        raise InputError(f"{settings.log} is a database; name the log with --table or --query.")
+    if not re.fullmatch(rf"(?:{_NAME})(?:\.(?:{_NAME}))?", settings.table):
+        raise InputError(
+            f"{settings.table!r} is no table name; write it as in SQL, like shop.events or "
+            '"Shop Events", or use --query.'
+        )
+    return settings.table
+
+
+def _bind(cursor: Any, settings: Settings, span: Span) -> None:
+    """The driver streams only a statement with no parameters, so they go to the transaction."""
+    names = ("recdq.start", "recdq.end", "recdq.earliest", "recdq.latest")
+    moments = (moment.isoformat() for moment in (*span, *plausible_span(settings.timezone)))
+    cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+    for pair in (*zip(names, moments, strict=True), ("TimeZone", settings.timezone)):
+        cursor.execute("SELECT set_config($1, $2, true)", pair).fetchall()
+
+
+def _bound(name: str, per_second: int | None = None) -> str:
+    moment = f"current_setting('recdq.{name}')::timestamptz"
+    return f"extract(epoch FROM {moment})::bigint * {per_second}" if per_second else moment
+
+
+def _conditions(time: pa.Field, settings: Settings) -> tuple[str, str]:
+    """That a time is in the span, and that it is no time of any night. Both can use an index."""
+    units: tuple[int | None, ...]
+    if pa.types.is_timestamp(time.type) or pa.types.is_date(time.type):
+        units = (None,)
+    elif _is_number(time.type) and not settings.time_format:
+        units = _PER_SECOND
+    else:
+        return "true", "false"  # only recdq can read these times
+    name = _quoted(time.name)
+
+    def between(low: str, high: str) -> str:
+        return f"{name} >= {low} AND {name} < {high}"
+
+    inside = [between(_bound("start", unit), _bound("end", unit)) for unit in units]
+    useless = [
+        f"{name} IS NULL",
+        f"{name} < {_bound('earliest', units[0])}",
+        *(between(_bound("latest", a), _bound("earliest", b)) for a, b in pairwise(units)),
+        f"{name} >= {_bound('latest', units[-1])}",
+    ]
+    return " OR ".join(inside), " OR ".join(useless)
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+
+
+def _selected(field: pa.Field) -> str:
+    """The driver gives NUMERIC, UUID, enums and the like as bytes of PostgreSQL's own."""
+    name = _quoted(field.name)
+    if pa.types.is_timestamp(field.type) or pa.types.is_date(field.type):
+        return f"CASE WHEN isfinite({name}) THEN {name} END"
+    if _is_number(field.type) or pa.types.is_nested(field.type):
+        return name
+    is_numeric = (field.metadata or {}).get(b"ADBC:postgresql:typname") == b"numeric"
+    return f"trim_scale({name})::text" if is_numeric else f"{name}::text"
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+@contextmanager
+def _cursor(settings: Settings, source: str) -> Iterator[Any]:
+    try:
+        from adbc_driver_postgresql import dbapi
+    except ImportError:
+        raise InputError("Reading PostgreSQL needs `pip install 'recdq[postgres]'`.") from None
+    given = credentials()
+    try:
+        with dbapi.connect(_address(settings, given)) as connection, connection.cursor() as cursor:
+            yield cursor
+    except (dbapi.Error, OSError, pa.ArrowException) as error:
+        cause = cause_of(error, settings.password, given.password)
+        if str(getattr(error, "sqlstate", "")).startswith(_MISTAKES):
+            raise InputError(f"PostgreSQL refuses to read {source} ({cause}).") from None
+        raise outage(source, cause) from None
+
+
+def _address(settings: Settings, given: Credentials) -> str:
+    """In libpq's addresses a later part beats an earlier one, and the environment fills gaps."""
+    rest, _, written = str(settings.log).partition("://")[2].partition("?")
+    defaults = {k: v for k, v in _PATIENCE.items() if f"PG{k.upper()}" not in os.environ}
+    parts = {"host": given.host, "port": given.port, "user": given.login}
+    parts |= {"password": given.password or settings.password}
+    parts |= {"dbname": None if rest.partition("/")[2] else given.database}
+    parts |= {key: given.extra.get(key) for key in _FROM_EXTRA}
+    own = urlencode({key: value for key, value in parts.items() if value}, quote_via=quote)
+    return f"postgresql://{rest}?" + "&".join(filter(None, (urlencode(defaults), written, own)))

@@ -1,0 +1,1 @@
+"""The checks that a night's rows must pass."""
