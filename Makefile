@@ -3,7 +3,7 @@ BIN := .venv/bin
 TOOLS := $(CURDIR)/.venv/tools
 export PATH := $(TOOLS)/bin:$(PATH)
 
-.PHONY: install demo test lint tools deploy-test floors gpu pins
+.PHONY: install demo test lint tools deploy-test floors gpu docs pins
 
 install: .venv/installed
 
@@ -41,6 +41,9 @@ floors: install  # trains every model to its accuracy floor; needs RECDQ_TEST_DA
 gpu: install  # checks the GPU's results against the CPU's, and times both
 	$(BIN)/python -m benchmarks.gpu
 	$(BIN)/python -m pytest -m gpu
+
+docs: install  # after changing a setting
+	$(BIN)/python -m recdq.settings.manual docs/configuration.md
 
 pins:  # after changing a dependency in pyproject.toml and installing it
 	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt

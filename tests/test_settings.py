@@ -11,7 +11,8 @@ from pydantic import BaseModel
 
 from recdq.errors import InputError
 from recdq.settings import Settings, load_datasets, load_settings
-from recdq.settings.load import OPTIONS
+from recdq.settings.catalogue import OPTIONS
+from recdq.settings.manual import with_table
 
 
 def write(text, path="recdq.yaml"):
@@ -158,10 +159,11 @@ def test_any_value_is_refused_in_words_or_survives_being_stored(tmp_path_factory
 
 def test_the_manual_has_every_setting_with_its_flag_and_its_default():
     manual = (Path(__file__).parents[1] / "docs" / "configuration.md").read_text()
+    assert manual == with_table(manual), "run `make docs`"
     manual = manual.partition("## Other variables")[0]
     rows = re.findall(r"^\| `([a-z_.]+)` \|([^|]*)\|([^|]*)\|.+\|$", manual, re.MULTILINE)
     assert sorted(key for key, _, _ in rows) == sorted(every_setting())
-    flags = {key: f"--{option.replace('_', '-')}" for option, key in OPTIONS.items()}
+    flags = {each.key: f"--{option.replace('_', '-')}" for option, each in OPTIONS.items()}
     flags |= {"log": "LOG", "dataset": "--dataset"}
     defaults = Settings(dataset="any").model_dump(mode="json") | {"dataset": None}
     for key, flag, default in rows:

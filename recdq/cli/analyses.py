@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from recdq.cli import show
-from recdq.cli.options import READING, Date, Given, Json, Out, with_options
+from recdq.cli.options import READING, Command, Date, Given, Json, Out, with_options
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -45,7 +45,7 @@ def analyze(given: Given, out: Out, date: Date = None, as_json: Json = False) ->
     _deliver("analysis", summary, page, out, given, [given.settings], date, as_json)
 
 
-@study.command()
+@study.command(cls=Command)
 @with_options(*READING, "models", "shares", "store")
 def sampling(given: Given, out: Out, date: Date = None, as_json: Json = False) -> None:
     """Train on 10% to 100% of each user's entries, chosen in four ways."""
@@ -63,7 +63,7 @@ def sampling(given: Given, out: Out, date: Date = None, as_json: Json = False) -
     )
 
 
-@study.command()
+@study.command(cls=Command)
 @with_options(*_ACROSS_LOGS, "models", "store")
 def predictability(
     given: Given, out: Out, logs: Logs = None, entries: Entries = None, as_json: Json = False
@@ -80,7 +80,7 @@ def predictability(
     _deliver("predictability", summary, page, out, given, datasets, None, as_json)
 
 
-@study.command()
+@study.command(cls=Command)
 @with_options(*_ACROSS_LOGS, "models", "store")
 def sensitivity(
     given: Given, out: Out, logs: Logs = None, entries: Entries = None, as_json: Json = False

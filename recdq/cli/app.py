@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from recdq.cli import analyses, baselines, exporting, measuring, nights, privacy, starting
+from recdq.cli.options import Command
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -50,5 +51,5 @@ for command in (
     measuring.evaluate,
     analyses.analyze,
 ):
-    app.command()(command)
+    app.command(cls=Command)(command)
 app.add_typer(analyses.study, name="study")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from recdq.errors import InputError
 
@@ -34,40 +35,9 @@ Date = Annotated[dt.date | None, date_option(help="The last day of the window [w
 Out = Annotated[Path, typer.Option(help="The folder to write to.", metavar="DIR")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a summary.")]
 
-_SETTINGS: dict[str, tuple[type, str]] = {
-    "config": (Path, "The settings file [RECDQ_CONFIG, or recdq.yaml in this folder]."),
-    "dataset": (str, "The dataset's name [the log's]."),
-    "store": (str, "The folder, or s3:// or gs:// address, that keeps the nights."),
-    "table": (str, "The table, if the log is a PostgreSQL database."),
-    "query": (str, "Or a query, which may use :start and :end."),
-    "user": (str, "The user column, if it is not found."),
-    "item": (str, "The item column, if it is not found."),
-    "time": (str, "The time column, or `none`."),
-    "rating": (str, "The rating column, or `none`."),
-    "event": (str, "The event type column, if it is not found."),
-    "positive_events": (str, "The event types that are positives, as a,b."),
-    "negative_events": (str, "The event types that take a positive back, as a,b."),
-    "ignored_events": (str, "The event types to leave out, as a,b."),
-    "where": (str, "Keep only these rows, such as 'Quantity > 0'."),
-    "timezone": (str, "The zone whose days are the nights, such as Europe/London."),
-    "time_format": (str, "A strptime format, for times such as 03/04/2011."),
-    "window_days": (int, "Days of events in the window, the night's own included."),
-    "positive_above": (float, "A rating over this is a positive."),
-    "min_core": (int, "Keep the users and items that have this many entries."),
-    "seed": (int, "The seed of everything random."),
-    "device": (str, "auto, cpu or cuda."),
-    "cluster": (str, "Spread the work over the Dask scheduler at this address."),
-    "skip": (str, "Leave out structure, benchmark or both, as a,b."),
-    "slices": (str, "Columns whose largest values are watched on their own, as a,b."),
-    "models": (str, "Models to train, as a,b, or all."),
-    "recipes": (str, "Recipes to set against vanilla, as a,b."),
-    "shares": (str, "Shares of each user's entries to train on, as 0.1,0.3."),
-    "protocol": (str, "time-cut, last-event, ordered or random."),
-    "split_column": (str, "A column that says train, validation or test."),
-    "trials": (int, "Trials for each model and recipe."),
-    "minutes": (float, "Stop a vanilla model's search after this long."),
-    "textfile": (Path, "Write the metrics here, for node_exporter."),
-    "pushgateway": (str, "Push the metrics to this address."),
+_CHOOSING = {
+    "config": "The settings file [RECDQ_CONFIG, or recdq.yaml in this folder].",
+    "dataset": "The dataset's name [the log's].",
 }
 _MEANING = ("event", "positive_events", "negative_events", "ignored_events", "where")
 _SOURCE = ("log", "table", "query")
@@ -94,25 +64,46 @@ def with_options(*names: str) -> Callable[[Callable], Callable]:
                 command(Given(options), **arguments)
 
         own = list(inspect.signature(command).parameters.values())[1:]
-        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in own] + [_parameter(n) for n in shared]
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        run.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+        run.shared = shared  # type: ignore[attr-defined]
         return run
 
     return decorate
 
 
+class Command(TyperCommand):
+    """A command whose shared options are made on first use, which keeps `recdq --help` quick."""
+
+    _own: list
+
+    @functools.cached_property
+    def _all(self) -> list:
+        def options() -> None: ...
+
+        parameters = [_parameter(name) for name in getattr(self.callback, "shared", ())]
+        options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        options.__annotations__ = {each.name: each.annotation for each in parameters}
+        (app := typer.Typer(add_completion=False)).command()(options)
+        return self._own + typer.main.get_command(app).params
+
+    @property
+    def params(self) -> list:
+        return self._all
+
+    @params.setter
+    def params(self, own: list) -> None:
+        self._own = own
+
+
 def _parameter(name: str) -> inspect.Parameter:
-    kind: type
-    if name == "log":
-        text = "A file, glob or folder, or an s3://, gs://, postgresql:// or python:// address."
-        kind, info = str, typer.Argument(help=text)
-    else:
-        kind, text = _SETTINGS[name]
-        info = typer.Option(help=text)
-    annotation = Annotated[kind | None, info]  # type: ignore[valid-type]
+    """Every flag is taken as text, which the settings then check."""
+    from recdq.settings.catalogue import OPTIONS
+
+    text = _CHOOSING.get(name) or OPTIONS[name].meaning.replace("`", "")
+    metavar = "A,B" if name in OPTIONS and OPTIONS[name].is_list else "VALUE"
+    info = typer.Argument(help=text) if name == "log" else typer.Option(help=text, metavar=metavar)
     return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, info]
     )
 
 

@@ -11,7 +11,7 @@ from recdq.settings.benchmark import BenchmarkSettings
 from recdq.settings.filters import Condition, EventTypes, parse_conditions
 from recdq.settings.scheduling import AirflowSettings
 from recdq.settings.secrets import split_password
-from recdq.settings.section import CommaList, Section, Share
+from recdq.settings.section import CommaList, Section, Share, setting
 from recdq.settings.storage import DEFAULT_STORE, PrivacySettings, StoreLocation
 
 STAR_SCALE = (0.0, 5.0)
@@ -25,12 +25,18 @@ WEEKDAYS = get_args(Weekday)
 class Columns(Section):
     """Names in the log's header. Unset ones are found; `none` ignores a time or rating column."""
 
-    user: str | None = None
-    item: str | None = None
-    time: str | None = None
-    rating: str | None = None
-    event: str | None = None
-    split: str | None = None
+    user: str | None = setting(None, "The user column, if it is not found by its name.", "user")
+    item: str | None = setting(None, "The item column, if it is not found by its name.", "item")
+    time: str | None = setting(None, "The time column, or `none` to ignore it.", "time")
+    rating: str | None = setting(
+        None, "The rating column, or `none` to make every event a positive.", "rating"
+    )
+    event: str | None = setting(
+        None, "The event type column, if it is not found by its name.", "event"
+    )
+    split: str | None = setting(
+        None, "A column that says train, validation or test.", "split_column"
+    )
 
 
 class Expectation(Section):
@@ -42,30 +48,64 @@ class Expectation(Section):
 
 
 class Checks(Section):
-    max_anonymous_share: Share = 0.95
-    max_bad_share: Share = 0.01
-    max_repeated_share: Share = 0.9
-    min_volume_share: Share = 0.1
-    rating_range: tuple[float, float] | None = None
-    expectations: Annotated[tuple[Expectation, ...], Field(max_length=30)] = ()
+    max_anonymous_share: Share = setting(0.95, "The share of a night's rows that may have no user.")
+    max_bad_share: Share = setting(
+        0.01,
+        "The share that may fail any other check on values. One row is tolerated, unless this "
+        "is 0.",
+    )
+    max_repeated_share: Share = setting(
+        0.9, "The share that may have the same user, item and time as another row."
+    )
+    min_volume_share: Share = setting(0.1, "The fewest rows, as a share of a quiet night's.")
+    rating_range: tuple[float, float] | None = setting(
+        None, "`[lowest, highest]`. Unset, it is 0 to 5, or anything once `positive_above` is set."
+    )
+    expectations: Annotated[tuple[Expectation, ...], Field(max_length=30)] = setting(
+        (),
+        "Great Expectations on any column of the log, each with `type`, `kwargs` and an "
+        "optional `name`.",
+    )
 
 
 class StructureSettings(Section):
-    rank: Annotated[int, Field(ge=1, le=500)] = 50
-    p: Annotated[float, Field(gt=0, lt=1)] = 0.1
-    alpha: Share = 0.7
-    repeats: Annotated[int, Field(ge=1, le=100)] = 1
+    rank: Annotated[int, Field(ge=1, le=500)] = setting(
+        50, "Singular vectors in the structure measures."
+    )
+    p: Annotated[float, Field(gt=0, lt=1)] = setting(0.1, "The share of entries that is perturbed.")
+    alpha: Share = setting(
+        0.7, "The share of those whose values are shuffled; the others are moved."
+    )
+    repeats: Annotated[int, Field(ge=1, le=100)] = setting(
+        1, "Draws that each interaction's RMSE_SC is averaged over."
+    )
 
 
 class DriftSettings(Section):
-    slices: Annotated[CommaList[str], Field(max_length=5)] = ()
-    max_slices: Annotated[int, Field(ge=1, le=50)] = 6
-    closed_days: CommaList[Weekday | dt.date] = ()
-    false_alarm_rate: Annotated[float, Field(gt=0, le=0.2)] = 0.01
-    baseline_nights: Annotated[int, Field(ge=14, le=365)] = 56
-    min_baseline_nights: Annotated[int, Field(ge=7, le=365)] = 14
-    min_events: Annotated[int, Field(ge=1)] = 30
-    accept_after_nights: Annotated[int, Field(ge=3, le=365)] = 7
+    slices: Annotated[CommaList[str], Field(max_length=5)] = setting(
+        (), "Columns whose largest values get metrics of their own.", "slices"
+    )
+    max_slices: Annotated[int, Field(ge=1, le=50)] = setting(
+        6, "Values that get metrics in each of those columns."
+    )
+    closed_days: CommaList[Weekday | dt.date] = setting(
+        (), "Weekdays and dates with no traffic, which are not judged."
+    )
+    false_alarm_rate: Annotated[float, Field(gt=0, le=0.2)] = setting(
+        0.01, "The chance of an alert on a normal night, over all tests."
+    )
+    baseline_nights: Annotated[int, Field(ge=14, le=365)] = setting(
+        56, "Days that a night is compared with."
+    )
+    min_baseline_nights: Annotated[int, Field(ge=7, le=365)] = setting(
+        14, "With fewer earlier nights, a night is `warming_up`."
+    )
+    min_events: Annotated[int, Field(ge=1)] = setting(
+        30, "A night or slice with fewer events is too small for most tests."
+    )
+    accept_after_nights: Annotated[int, Field(ge=3, le=365)] = setting(
+        7, "Drifting nights after which the change is the new normal."
+    )
 
     def is_closed(self, date: dt.date) -> bool:
         return date in self.closed_days or WEEKDAYS[date.weekday()] in self.closed_days
@@ -74,29 +114,60 @@ class DriftSettings(Section):
 class Export(Section):
     """Where to send the metrics after each run, for those who do not scrape `recdq serve`."""
 
-    textfile: Path | None = None
-    pushgateway: str | None = None
+    textfile: Path | None = setting(
+        None, "Write the metrics to this file after each run, for node_exporter.", "textfile"
+    )
+    pushgateway: str | None = setting(None, "Push the metrics to this address.", "pushgateway")
 
 
 class Settings(Section):
-    dataset: Annotated[str, Field(pattern=DATASET_NAME)]
-    log: str | None = None
-    table: str | None = None  # in a PostgreSQL log
-    query: str | None = None
-    store: StoreLocation = DEFAULT_STORE
+    dataset: Annotated[str, Field(pattern=DATASET_NAME)] = setting(
+        ...,
+        "Its name in the store, the metrics and the DAGs. By default, the log's or the table's.",
+    )
+    log: str | None = setting(
+        None,
+        "A file, glob or folder, or an `s3://`, `gs://`, `postgresql://` or `python://` address.",
+        "log",
+    )
+    table: str | None = setting(None, "The table, if the log is a PostgreSQL database.", "table")
+    query: str | None = setting(None, "Or a query, which may use `:start` and `:end`.", "query")
+    store: StoreLocation = setting(
+        DEFAULT_STORE, "The folder, or `s3://` or `gs://` address, that keeps the nights.", "store"
+    )
     columns: Columns = Columns()
     events: EventTypes = EventTypes()
-    where: Annotated[str, Field(max_length=10_000)] | None = None
-    timezone: str = "UTC"
-    time_format: str | None = None
-    window_days: Annotated[int, Field(ge=1, le=36_500)] = 90
-    positive_above: float | None = None
-    min_core: Annotated[int, Field(ge=1)] = 5
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    cluster: str | None = None  # the address of a Dask scheduler
-    skip: CommaList[Literal["structure", "benchmark"]] = ()
-    schedule: str = "0 2 * * *"
+    where: Annotated[str, Field(max_length=10_000)] | None = setting(
+        None, "The rows to keep, such as `Quantity > 0`.", "where"
+    )
+    timezone: str = setting(
+        "UTC", "The zone whose midnight ends a night, such as `Europe/London`.", "timezone"
+    )
+    time_format: str | None = setting(
+        None, "A strptime format, for times such as `03/04/2011`.", "time_format"
+    )
+    window_days: Annotated[int, Field(ge=1, le=36_500)] = setting(
+        90, "Days of events that are scored together, the night's own included.", "window_days"
+    )
+    positive_above: float | None = setting(
+        None,
+        "A rating over this is a positive. Unset, it is 3, and ratings must be 0 to 5.",
+        "positive_above",
+    )
+    min_core: Annotated[int, Field(ge=1)] = setting(
+        5, "Users and items with fewer entries are not scored.", "min_core"
+    )
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = setting(
+        0, "The seed of everything random.", "seed"
+    )
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "`auto`, `cpu` or `cuda`.", "device")
+    cluster: str | None = setting(
+        None, "The address of a Dask scheduler to spread the work over.", "cluster"
+    )
+    skip: CommaList[Literal["structure", "benchmark"]] = setting(
+        (), "Leave out `structure`, `benchmark` or both.", "skip"
+    )
+    schedule: str = setting("0 2 * * *", "When Airflow runs the night, in the dataset's time zone.")
     checks: Checks = Checks()
     structure: StructureSettings = StructureSettings()
     drift: DriftSettings = DriftSettings()

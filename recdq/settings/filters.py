@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from recdq.settings.section import CommaList, Section
+from recdq.settings.section import CommaList, Section, setting
 
 ORDERINGS = ("<", "<=", ">", ">=")
 NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
@@ -26,9 +26,9 @@ Names = Annotated[CommaList[str], Field(max_length=200)]
 class EventTypes(Section):
     """Values of the event column, in any letter case."""
 
-    positive: Names = ()
-    negative: Names = ()
-    ignored: Names = ()
+    positive: Names = setting((), "The event types that are positives.", "positive_events")
+    negative: Names = setting((), "The event types that take a positive back.", "negative_events")
+    ignored: Names = setting((), "The event types to leave out.", "ignored_events")
 
     @model_validator(mode="after")
     def _one_meaning_each(self) -> Self:

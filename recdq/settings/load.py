@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from recdq.errors import InputError
+from recdq.settings.catalogue import CATALOGUE, OPTIONS
 from recdq.settings.dataset import Settings
 from recdq.settings.file import read_settings_file
 from recdq.settings.secrets import split_password, without_secrets
@@ -17,41 +18,6 @@ from recdq.settings.secrets import split_password, without_secrets
 TRIAL_STORE = "recdq-trials"
 CONFIG_NAME = "recdq.yaml"
 MOST_DATASETS = 200
-# Each option is a flag, a RECDQ_* variable and a keyword of `recdq.score`.
-OPTIONS = {
-    "log": "log",
-    "table": "table",
-    "query": "query",
-    "store": "store",
-    "user": "columns.user",
-    "item": "columns.item",
-    "time": "columns.time",
-    "rating": "columns.rating",
-    "event": "columns.event",
-    "positive_events": "events.positive",
-    "negative_events": "events.negative",
-    "ignored_events": "events.ignored",
-    "where": "where",
-    "split_column": "columns.split",
-    "timezone": "timezone",
-    "time_format": "time_format",
-    "window_days": "window_days",
-    "positive_above": "positive_above",
-    "min_core": "min_core",
-    "seed": "seed",
-    "device": "device",
-    "cluster": "cluster",
-    "skip": "skip",
-    "slices": "drift.slices",
-    "models": "benchmark.models",
-    "recipes": "benchmark.recipes",
-    "shares": "benchmark.shares",
-    "protocol": "benchmark.protocol",
-    "trials": "benchmark.tuning.trials",
-    "minutes": "benchmark.tuning.minutes",
-    "textfile": "export.textfile",
-    "pushgateway": "export.pushgateway",
-}
 
 
 def find_config(config: Path | str | None = None) -> Path | None:
@@ -137,7 +103,7 @@ def nest(options: Mapping[str, Any]) -> dict[str, Any]:
         if option not in OPTIONS:
             raise InputError(f"There is no option `{option}`; there are {', '.join(OPTIONS)}.")
         if value is not None:
-            *sections, key = OPTIONS[option].split(".")
+            *sections, key = OPTIONS[option].key.split(".")
             target = values
             for section in sections:
                 target = target.setdefault(section, {})
@@ -186,10 +152,7 @@ def _merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _hint(key: str) -> str:
-    known = {}
-    for name, field in Settings.model_fields.items():
-        known[name] = name
-        if isinstance(field.default, BaseModel):
-            known |= {inner: f"{name}.{inner}" for inner in type(field.default).model_fields}
+    known = {name: name for name in Settings.model_fields}
+    known = {each.key.rpartition(".")[2]: each.key for each in CATALOGUE} | known
     close = difflib.get_close_matches(key.rpartition(".")[2], known, n=1)
     return f"; did you mean `{known[close[0]]}`" if close else ""

@@ -11,6 +11,15 @@ class Section(BaseModel):
     )
 
 
+def setting(default: Any, meaning: str, option: str | None = None) -> Any:
+    """Declare a setting. Its help and its row in the manual come from `meaning`.
+
+    An `option` such as "min_core" makes it the flag --min-core, the variable RECDQ_MIN_CORE and a
+    keyword of the Python functions.
+    """
+    return Field(default, description=meaning, json_schema_extra={"option": option})
+
+
 def _split_commas(value: Any) -> Any:
     if isinstance(value, str):
         return [part.strip() for part in value.split(",") if part.strip()]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, PlainSerializer, PlainValidator
 
-from recdq.settings.section import Section
+from recdq.settings.section import Section, setting
 
 DEFAULT_STORE = Path("recdq-store")
 KEY_VARIABLE = "RECDQ_PRIVACY_KEY"
@@ -33,6 +33,7 @@ StoreLocation = Annotated[
 
 
 class PrivacySettings(Section):
-    hash_ids: bool = False  # store user ids as hashes, keyed by the variable RECDQ_PRIVACY_KEY
-    # `recdq prune` deletes the per-user files of nights older than this, and keeps their records.
-    retention_days: Annotated[int, Field(ge=1, le=36_500)] | None = None
+    hash_ids: bool = setting(False, "Store user ids as hashes, keyed by `RECDQ_PRIVACY_KEY`.")
+    retention_days: Annotated[int, Field(ge=1, le=36_500)] | None = setting(
+        None, "`recdq prune` deletes the per-user files of nights older than this."
+    )

@@ -180,3 +180,8 @@ def test_a_real_night(call, real_logs):
     assert night["intake"]["dropped"]["missing_user"] == rows["CustomerID"].isna().sum()
     assert night["status"] == "warming_up"
     assert [arm["error"] for arm in night["benchmark"]["arms"]] == [None] * 8
+
+
+def test_a_command_s_help_explains_its_shared_options(call):
+    words = " ".join(call("run", "--help").split())
+    assert "--min-core VALUE Users and items with fewer entries are not scored." in words
