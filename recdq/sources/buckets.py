@@ -50,8 +50,11 @@ def s3_filesystem(given: Credentials, **options: Any) -> Any:
     )
 
 
-def list_objects(log: str, filesystem: Any) -> tuple[str, list[str], bool]:
-    """The prefix that is fixed, the objects' names under it, and whether `log` named them."""
+def list_objects(log: str, filesystem: Any) -> tuple[str, dict[str, tuple[int, int]], bool]:
+    """Find a log's objects: the fixed prefix, what is under it, and whether `log` named them.
+
+    Each object's name leads to its size and the time of its last change, in nanoseconds.
+    """
     from pyarrow import fs
 
     scheme, _, key = log.rstrip("/").partition("://")
@@ -59,16 +62,20 @@ def list_objects(log: str, filesystem: Any) -> tuple[str, list[str], bool]:
     fixed = list(takewhile(lambda part: not glob.has_magic(part), parts))
     root, pattern = "/".join(fixed), "/".join(parts[len(fixed) :])
     try:
-        if not pattern and len(parts) > 1 and filesystem.get_file_info(root).is_file:
-            return f"{scheme}://{'/'.join(parts[:-1])}", [parts[-1]], True
+        if not pattern and len(parts) > 1 and (one := filesystem.get_file_info(root)).is_file:
+            return f"{scheme}://{'/'.join(parts[:-1])}", {parts[-1]: (one.size, one.mtime_ns)}, True
         deep = not pattern or "/" in pattern or "**" in pattern
         found = filesystem.get_file_info(fs.FileSelector(root, True, deep))
     except OSError as error:
         raise outage(log, cause_of(error)) from None
     except ValueError as error:
         raise InputError(f"{log} is no bucket's address ({cause_of(error)}).") from None
-    names = [info.path[len(root) + 1 :] for info in found if info.is_file]
-    return f"{scheme}://{root}", [n for n in names if _matches(n, pattern or "**")], bool(pattern)
+    objects = {
+        name: (info.size, info.mtime_ns)
+        for info in found
+        if info.is_file and _matches(name := info.path[len(root) + 1 :], pattern or "**")
+    }
+    return f"{scheme}://{root}", objects, bool(pattern)
 
 
 def _matches(name: str, pattern: str) -> bool:
