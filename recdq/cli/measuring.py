@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from recdq.cli import show
+from recdq.cli import show, show_accuracy
 from recdq.cli.options import READING, TRAINING, Date, Given, Json, Out, date_option, with_options
 from recdq.errors import RecdqError
 
@@ -58,7 +58,7 @@ def benchmark(
         show.print_json(summary.model_dump(mode="json"))
     else:
         show.intake(log.intake())
-        show.benchmark(summary)
+        show_accuracy.benchmark(summary)
         show.say(f"\nTables and models are in {out}")
     if all(arm.error for arm in summary.arms):
         raise RecdqError(f"No model could be trained: {summary.arms[0].error}")
@@ -101,5 +101,5 @@ def evaluate(
     deciles = " ".join("-" if ndcg is None else f"{ndcg:.3f}" for ndcg in summary.ndcg_by_decile)
     show.say(f"  NDCG@10 from the most to the least coherent decile: {deciles}")
     if evaluation.reproduction:
-        show.reproduction(evaluation.reproduction)
+        show_accuracy.reproduction(evaluation.reproduction)
     show.say(f"\nThe table is {path}")

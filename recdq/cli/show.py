@@ -6,8 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from recdq.analysis.summary import Reproduction
-    from recdq.benchmark.summary import ArmSummary, BenchmarkSummary
     from recdq.events.intake import Intake
     from recdq.storage.paths import Place
     from recdq.store.records import Night, Scores
@@ -27,12 +25,12 @@ def print_json(value: Any) -> None:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     lines = [header, *rows]
-    widths = [max(len(line[at]) for line in lines) for at in range(len(header))]
-    for line in lines:
-        say("  " + "  ".join(c.ljust(w) for c, w in zip(line, widths, strict=True)).rstrip())
+    widths = [max(len(cells[at]) for cells in lines) for at in range(len(header))]
+    for cells in lines:
+        say("  " + "  ".join(c.ljust(w) for c, w in zip(cells, widths, strict=True)).rstrip())
 
 
-def _line(topic: str, text: str) -> None:
+def line(topic: str, text: str) -> None:
     say(f"  {topic:<10} {text}")
 
 
@@ -42,65 +40,28 @@ def _counts(counts: dict[str, int]) -> str:
 
 def intake(read: "Intake") -> None:
     dropped = f"; dropped {_counts(read.dropped)}" if read.rows_dropped else ""
-    _line(
+    line(
         "Read", f"{read.rows_read:,} rows from {read.files} file{'s' * (read.files != 1)}{dropped}"
     )
-    _line("Columns", ", ".join(f"{role} = {name}" for role, name in read.columns.items()))
+    line("Columns", ", ".join(f"{role} = {name}" for role, name in read.columns.items()))
     if read.broken_files:
-        _line("Left out", ", ".join(read.broken_files))
+        line("Left out", ", ".join(read.broken_files))
 
 
 def scores(scored: "Scores") -> None:
     size = f"{scored.users:,} users, {scored.items:,} items, {scored.interactions:,} interactions"
     left_out = _counts(scored.left_out)
-    _line("Matrix", size + (f" (without {left_out})" if left_out else ""))
+    line("Matrix", size + (f" (without {left_out})" if left_out else ""))
     slope = "" if scored.slope is None else f", slope of CS on S {scored.slope:.3f}"
     means = f"mean S {scored.mean_surprise:.3f}, mean CS {scored.mean_conditional_surprise:.3f}"
-    _line("Coherence", means + slope)
+    line("Coherence", means + slope)
     if scored.rmse_sc is not None:
-        _line(
+        line(
             "Structure",
             f"RMSE_SC {scored.rmse_sc:.3f}, d_SC {scored.d_sc:.3g}, d_spec {scored.d_spec:.3g}",
         )
     elif scored.structure_note:
-        _line("Structure", scored.structure_note)
-
-
-def benchmark(summary: "BenchmarkSummary") -> None:
-    _line("Benchmark", f"{summary.split} {summary.test_users:,} test users.")
-    if summary.repeat_share:
-        _line("", f"{summary.repeat_share:.0%} of test rows repeat an item that the user had.")
-    for note in summary.notes:
-        _line("", note)
-    say()
-    header = ("model", "recipe", "data", "NDCG@10", "against vanilla", "verdict", "fit")
-    table(header, [_arm(arm) for arm in summary.arms if not arm.error])
-    for arm in summary.arms:
-        if arm.error:
-            say(f"  {arm.model} {arm.recipe} failed: {arm.error}")
-
-
-def _arm(arm: "ArmSummary") -> tuple[str, ...]:
-    change = "" if arm.rpa is None else f"{arm.rpa:+.0f}%"
-    if arm.rpa_low is not None and arm.rpa_high is not None:
-        change += f" ({arm.rpa_low:+.0f} to {arm.rpa_high:+.0f})"
-    if change and arm.judged_on != "all":
-        change += f" on {arm.judged_on}"
-    data = "" if arm.data_share is None else f"{arm.data_share:.0%}"
-    fit = "" if arm.fit_seconds is None else f"{arm.fit_seconds:.1f} s"
-    ndcg = f"{arm.metrics['ndcg@10']:.4f}"
-    return (arm.model, arm.recipe, data, ndcg, change, arm.verdict or "", fit)
-
-
-def reproduction(found: "Reproduction") -> None:
-    from recdq.publish.report.wording import NAMES, ranged
-
-    if found.problem:
-        say(f"  No coherence reproduction. {found.problem}")
-    for name, listed in found.listed.items():
-        r = ranged(found.correlations.get(name), ".2f")
-        means = f"{listed.mean:.2f} in lists, {found.own[name].mean:.2f} in histories"
-        say(f"  {NAMES[name]}: {means}; correlation {r}")
+        line("Structure", scored.structure_note)
 
 
 def report(folder: "Place") -> None:
@@ -124,13 +85,15 @@ def night(stored: "Night", folder: "Place") -> None:
     intake(stored.intake)
     failed = [check.name for check in stored.checks if not check.passed]
     passed = f"{len(stored.checks) - len(failed)} passed"
-    _line("Checks", passed + (f"; failed: {', '.join(failed)}" if failed else ""))
+    line("Checks", passed + (f"; failed: {', '.join(failed)}" if failed else ""))
     if stored.scores:
         scores(stored.scores)
     if stored.benchmark:
+        from recdq.cli.show_accuracy import benchmark
+
         benchmark(stored.benchmark)
     elif stored.benchmark_note:
-        _line("Benchmark", stored.benchmark_note)
+        line("Benchmark", stored.benchmark_note)
     if stored.scores:
         say(f"\nTables are in {folder}")
 
