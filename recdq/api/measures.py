@@ -1,52 +1,19 @@
-"""The Python functions. `import recdq` loads this module on first use."""
+"""The measures of a sparse matrix, for callers who have no log."""
 
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from scipy import sparse
 
 from recdq.errors import InputError
-from recdq.events.read import log_from_table, read_log, require_sound
-from recdq.events.rows import to_events
 from recdq.measures import coherence
 from recdq.measures.structure import StructuralComplexity, Structure
-from recdq.night.scoring import score_events, summary_of
-from recdq.runtime.machine import resolve_device, respect_cpu_limit
+from recdq.runtime.machine import resolve_device
 from recdq.settings.dataset import StructureSettings
-from recdq.settings.load import nest, validate
+from recdq.settings.load import validate
 
 _DEFAULT = StructureSettings()
-
-
-@dataclass(frozen=True)
-class Scores:
-    """What `recdq score` writes. `interactions` is None when the structure was not measured."""
-
-    users: pd.DataFrame
-    interactions: pd.DataFrame | None
-    summary: dict[str, Any]
-
-
-def score(log: pd.DataFrame | pa.Table | str | Path, **options: Any) -> Scores:
-    """S and CS for every user, and RMSE_SC for every interaction and for the whole log.
-
-    The options are the command's flags, such as `user="CustomerID"` or `min_core=10`. Neither
-    recdq.yaml nor the environment is read.
-    """
-    path = log if isinstance(log, str | Path) else None
-    respect_cpu_limit()
-    settings = validate(nest(options | {"log": path}) | {"dataset": "log"})
-    read = read_log(settings) if path else log_from_table(log, settings, "the frame")
-    read = require_sound(read, settings)
-    scored = score_events(to_events(read.rows), settings)
-    interactions = None
-    if scored.interactions is not None:
-        interactions = scored.interactions.to_pandas().astype({"user": "str", "item": "str"})
-    return Scores(scored.users.to_pandas(), interactions, summary_of(read, scored, settings))
 
 
 def user_coherence(matrix: Any) -> pd.DataFrame:
