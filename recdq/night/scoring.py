@@ -1,5 +1,6 @@
 """A window's measures as the tables and the summary that users get."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,15 @@ from recdq.errors import TooSmallError
 from recdq.events.coded import Events
 from recdq.events.read import Log
 from recdq.matrix.entries import merge_repeats
+from recdq.matrix.shards import SHARD_ROWS as SHARD_ROWS
+from recdq.matrix.shards import Loader, cut_into_shards
 from recdq.measures.window import positive_core, score_structure, score_users
 from recdq.runtime.progress import step
 from recdq.runtime.sizing import require_memory, scoring_bytes
 from recdq.settings import Settings
 from recdq.store.folder import INTERACTIONS, USERS
 from recdq.store.records import Distribution, Scores
+from recdq.store.tables import ITEMS, NIGHT_INTERACTIONS
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
@@ -38,7 +42,50 @@ class Scored:
             pq.write_table(self.interactions, folder / INTERACTIONS, **options)
 
 
+def score_window(
+    shards: Sequence[Loader],
+    item_ids: pa.Array,
+    settings: Settings,
+    folder: Path,
+    tonight: int | None,
+) -> Scores:
+    """Score the shards' events, and write the tables into `folder`."""
+    events = _joined(shards, item_ids)
+    scored = _score(events, settings)
+    scored.write(folder)
+    if scored.interactions is not None:
+        table = scored.interactions
+        codes = [table[name].combine_chunks().indices.to_numpy() for name in ("user", "item")]
+        table = table.cast(pa.schema({"user": pa.string(), "item": pa.string(), "rmse_sc": "f4"}))
+        items = table.group_by("item").aggregate([("rmse_sc", "count"), ("rmse_sc", "mean")])
+        names = {"rmse_sc_count": "users", "rmse_sc_mean": "rmse_sc"}
+        pq.write_table(items.rename_columns(names), folder / ITEMS)
+        if tonight is not None and events.day is not None:
+            pairs = (events.user * np.int64(len(item_ids)) + events.item)[events.day == tonight]
+            own = np.isin(codes[0] * np.int64(len(item_ids)) + codes[1], pairs)
+            pq.write_table(table.filter(own), folder / NIGHT_INTERACTIONS)
+    return scored.scores
+
+
+def _joined(shards: Sequence[Loader], item_ids: pa.Array) -> Events:
+    parts = [load() for load in shards]
+    firsts = np.cumsum([0, *(len(part.user_ids) for part in parts)], dtype=np.int32)
+    user = np.concatenate([part.user + first for part, first in zip(parts, firsts, strict=False)])
+    user_ids = pa.concat_arrays([part.user_ids for part in parts])
+    filled = [part for part in parts if len(part)] or parts
+    columns = {
+        name: np.concatenate([getattr(part, name) for part in filled])
+        for name in ("item", "time", "day", "rating")
+        if getattr(filled[0], name) is not None
+    }
+    return Events(user=user, user_ids=user_ids, item_ids=item_ids, **columns)
+
+
 def score_events(events: Events, settings: Settings) -> Scored:
+    return _score(_joined(cut_into_shards(events), events.item_ids), settings)
+
+
+def _score(events: Events, settings: Settings) -> Scored:
     structured = "structure" not in settings.skip
     require_memory(
         scoring_bytes(len(events), *events.shape, structured),
