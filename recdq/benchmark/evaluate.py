@@ -4,12 +4,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recdq.benchmark.comparison import accuracy_rows, headlines, to_table
 from recdq.benchmark.metrics import LIST_LENGTH, user_metrics
 from recdq.benchmark.protocols import among
 from recdq.benchmark.segments import Segments
 from recdq.benchmark.split import MIN_TRAINING_USERS, users_of
 from recdq.benchmark.summary import EvaluationSummary
-from recdq.benchmark.tables import accuracy_rows, headlines, to_table
 from recdq.benchmark.ties import Ties
 from recdq.errors import InputError, TooSmallError
 from recdq.events.coded import Events

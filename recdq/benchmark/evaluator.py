@@ -1,15 +1,20 @@
 """Held-out entries, set out once so that a model can be scored on them again and again."""
 
-import numpy as np
+from dataclasses import replace
 
-from recdq.benchmark.histories import cut_out, history, masked
+import numpy as np
+from scipy import sparse
+
 from recdq.benchmark.metrics import LIST_LENGTH, user_metrics
-from recdq.benchmark.split import Prepared
+from recdq.benchmark.split import TrainingData
 from recdq.errors import TooSmallError
 from recdq.matrix.entries import Entries, Matrix
 from recdq.models.base import Model
 from recdq.models.ranking import top_k
 from recdq.settings import Settings
+
+# Far smaller weights give subnormal products in float32, which are slow.
+MAX_HALVINGS = 40
 
 
 class Evaluator:
@@ -21,7 +26,7 @@ class Evaluator:
 
     def __init__(
         self,
-        data: Prepared,
+        data: TrainingData,
         settings: Settings,
         fitted: Matrix,
         users: np.ndarray,
@@ -61,9 +66,30 @@ class Evaluator:
         return lists
 
 
-def require_validation(data: Prepared) -> None:
+def require_validation(data: TrainingData) -> None:
     if not len(data.validation):
         raise TooSmallError(
             "The split has no positive validation rows, which early stopping, tuning and every "
             "choice need; add some to the split column, or use more data."
         )
+
+
+def history(data: TrainingData, settings: Settings, half_life: float | None) -> sparse.csr_array:
+    """The positive training rows, weighted 1 or, with a half-life, less the older they are."""
+    positives = data.training_rows.positives(settings.positive_threshold)
+    if half_life is None:
+        return positives.to_csr()
+    halvings = np.minimum(data.ties.age(positives) / half_life, MAX_HALVINGS)
+    return replace(positives, rating=(0.5**halvings).astype(np.float32)).to_csr(rated=True)
+
+
+def masked(data: TrainingData, settings: Settings, at_test_time: bool) -> sparse.csr_array:
+    """Every item that a user had before, liked or not."""
+    if not settings.benchmark.mask_seen:
+        return sparse.csr_array(data.train.shape, dtype=np.float32)
+    seen = data.training_rows.to_csr()
+    return seen + data.validation_rows.to_csr() if at_test_time else seen
+
+
+def cut_out(matrix: sparse.csr_array, users: np.ndarray, items: np.ndarray) -> sparse.csr_array:
+    return matrix[users][:, items].sorted_indices()

@@ -11,7 +11,7 @@ import numpy as np
 from recdq.benchmark.evaluator import Evaluator, require_validation
 from recdq.benchmark.metrics import HEADLINE, column
 from recdq.benchmark.recipes import RECIPES, Variant
-from recdq.benchmark.split import Prepared, users_of
+from recdq.benchmark.split import TrainingData, users_of
 from recdq.benchmark.summary import ArmSummary
 from recdq.matrix.entries import Entries, Matrix
 from recdq.models.base import Model
@@ -34,7 +34,7 @@ class Fit:
 class Trainer:
     def __init__(
         self,
-        data: Prepared,
+        data: TrainingData,
         settings: Settings,
         arm: ArmSummary,
         params: dict[str, Any],

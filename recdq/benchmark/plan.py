@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from recdq.benchmark.protocols import Parts, among, has_times, split_events
 from recdq.benchmark.recipes import RECIPES, ROUTED, VANILLA
-from recdq.benchmark.split import Prepared, check_size, interaction_errors, users_of
+from recdq.benchmark.split import TrainingData, check_size, interaction_errors, users_of
 from recdq.benchmark.summary import ArmSummary, SplitSummary
 from recdq.benchmark.ties import Ties
 from recdq.errors import TooSmallError
@@ -39,14 +39,14 @@ def arm_key(model: str, recipe: str, share: float | None = None) -> str:
     return f"{safe_model}.{recipe}" + ("" if share is None else f".{share!r}")
 
 
-def make_plan(events: Events, settings: Settings) -> tuple[Plan, Prepared, Entries]:
+def make_plan(events: Events, settings: Settings) -> tuple[Plan, TrainingData, Entries]:
     """Returns the plan, what the arms may learn from, and the test entries."""
     if not len(events):
         raise TooSmallError("There are no events to benchmark on.")
     ties = Ties.of(events, settings.seed)
     parts = split_events(events, ties, settings)
     check_size(parts, settings)
-    data = Prepared.of(events, parts, ties, settings.cluster)
+    data = TrainingData.of(events, parts, ties, settings.cluster)
     arms, notes = _arms(settings, has_times(events))
     if any(RECIPES[arm.recipe].needs_errors for arm in arms.values()):
         with suppress(TooSmallError):  # the arms that need the errors say so, and others run
@@ -83,7 +83,7 @@ def _reads_history(model: str) -> bool:
     return model_class(model).reads_history
 
 
-def _describe(parts: Parts, data: Prepared, notes: list[str]) -> SplitSummary:
+def _describe(parts: Parts, data: TrainingData, notes: list[str]) -> SplitSummary:
     test, known_user = parts.test, data.segments.n_items > 0
     known_item = np.bincount(parts.train.item, minlength=test.shape[1]) > 0
     repeats = among(test, parts.training_rows) | among(test, parts.validation_rows)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recdq.benchmark.segments import ALL, MOST_COHERENT
-from recdq.benchmark.split import Prepared
+from recdq.benchmark.split import TrainingData
 from recdq.errors import TooSmallError
 from recdq.settings.benchmark import BenchmarkSettings
 
@@ -17,13 +17,13 @@ VANILLA, ROUTED = "vanilla", "routed"
 class Variant:
     """One way to follow a recipe. Where a recipe has several, validation chooses."""
 
-    rows: np.ndarray  # a mask of `Prepared.train`
+    rows: np.ndarray  # a mask of `TrainingData.train`
     share: float = 1.0
     half_life: float | None = None  # in events, for the history that a model scores from
     choice: str | None = None
 
 
-Variants = Callable[[Prepared, BenchmarkSettings, float, int], list[Variant]]
+Variants = Callable[[TrainingData, BenchmarkSettings, float, int], list[Variant]]
 
 
 @dataclass(frozen=True)
@@ -37,18 +37,18 @@ class Recipe:
     judged_on: str = ALL
 
 
-def _vanilla(data: Prepared, settings: BenchmarkSettings, *_: float) -> list[Variant]:
+def _vanilla(data: TrainingData, settings: BenchmarkSettings, *_: float) -> list[Variant]:
     return [Variant(np.ones(len(data.train), bool))]
 
 
-def _coherent(data: Prepared, settings: BenchmarkSettings, *_: float) -> list[Variant]:
+def _coherent(data: TrainingData, settings: BenchmarkSettings, *_: float) -> list[Variant]:
     return [
         Variant(data.segments.most_coherent(beta)[data.train.user], beta, choice=f"β = {beta:g}")
         for beta in sorted(set(settings.betas), reverse=True)
     ]
 
 
-def _recency(data: Prepared, settings: BenchmarkSettings, *_: float) -> list[Variant]:
+def _recency(data: TrainingData, settings: BenchmarkSettings, *_: float) -> list[Variant]:
     rows = np.ones(len(data.train), bool)
     return [
         Variant(rows, half_life=events, choice=f"half-life of {events:g} events")
@@ -56,10 +56,12 @@ def _recency(data: Prepared, settings: BenchmarkSettings, *_: float) -> list[Var
     ]
 
 
-def _per_user(place: Callable[[Prepared, int], np.ndarray]) -> Variants:
+def _per_user(place: Callable[[TrainingData, int], np.ndarray]) -> Variants:
     """Keep the first ⌈share × |u|⌉ of each user's entries."""
 
-    def variants(data: Prepared, _: BenchmarkSettings, share: float, repeat: int) -> list[Variant]:
+    def variants(
+        data: TrainingData, _: BenchmarkSettings, share: float, repeat: int
+    ) -> list[Variant]:
         # In floating point 0.07 × 100 is just over 7.
         kept = np.maximum(np.ceil((share * data.segments.n_items).round(6)), 1)
         return [Variant(place(data, repeat) < kept[data.train.user], share)]
@@ -67,7 +69,7 @@ def _per_user(place: Callable[[Prepared, int], np.ndarray]) -> Variants:
     return variants
 
 
-def _by_error(data: Prepared, sign: int) -> np.ndarray:
+def _by_error(data: TrainingData, sign: int) -> np.ndarray:
     if data.errors is None:
         raise TooSmallError("The training rows are too few or too alike to measure RMSE_SC.")
     return data.ties.place(data.train, sign * data.errors)

@@ -22,7 +22,7 @@ MIN_TEST_USERS = 10
 
 
 @dataclass(frozen=True)
-class Prepared:
+class TrainingData:
     """In the events' codes. The test entries are kept apart, so that no recipe can read them."""
 
     user_ids: pa.Array
@@ -59,6 +59,9 @@ class Prepared:
             elif name != "errors":
                 values[name] = kind(**load_arrays(folder / name))
         return cls(**values)
+
+
+Prepared = TrainingData  # the name that recdq.analysis imports
 
 
 def save_arrays(stem: Path, arrays: dict[str, Any]) -> None:

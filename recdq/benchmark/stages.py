@@ -2,7 +2,9 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,13 +15,13 @@ from recdq.benchmark.comparison import compare_outcomes
 from recdq.benchmark.outcome import Outcome
 from recdq.benchmark.plan import Plan, make_plan
 from recdq.benchmark.recipes import RECIPES, ROUTED, VANILLA
-from recdq.benchmark.remote import on_cluster
-from recdq.benchmark.routing import route
-from recdq.benchmark.split import Prepared, load_arrays, save_arrays, users_of
+from recdq.benchmark.selection import route
+from recdq.benchmark.split import TrainingData, load_arrays, save_arrays, users_of
 from recdq.benchmark.summary import ArmSummary, BenchmarkSummary
 from recdq.errors import InputError, RecdqError
 from recdq.events.coded import Events
 from recdq.matrix.entries import Entries
+from recdq.runtime.cluster import WorkersDiedError, workers
 from recdq.runtime.machine import resolve_device
 from recdq.runtime.progress import step
 from recdq.runtime.sizing import BENCHMARK_BYTES_PER_ROW, require_memory
@@ -27,7 +29,10 @@ from recdq.settings import Settings
 
 logger = logging.getLogger(__name__)
 PLAN, TEST, RESULTS = "plan.json", "test", "results"
-Split = tuple[Plan, Prepared, Entries]
+Split = tuple[Plan, TrainingData, Entries]
+Work = Callable[[str, Path | None], Outcome]
+# PyTorch's seed belongs to the process, and one arm uses all of a machine's cores.
+_one_at_a_time = threading.Lock()
 
 
 def check_names(settings: Settings) -> None:
@@ -127,7 +132,7 @@ def compare(settings: Settings, folder: Path) -> tuple[pa.Table, BenchmarkSummar
 
 def load_split(folder: Path) -> Split:
     plan = Plan.model_validate_json((folder / PLAN).read_bytes())
-    return plan, Prepared.load(folder), Entries(**load_arrays(folder / TEST))
+    return plan, TrainingData.load(folder), Entries(**load_arrays(folder / TEST))
 
 
 def _tuning_notes(outcomes: list[Outcome]) -> list[str]:
@@ -145,3 +150,25 @@ def _tuning_notes(outcomes: list[Outcome]) -> list[str]:
                 "tune again."
             )
     return notes
+
+
+def on_cluster(
+    work: Work, arms: Sequence[str], keep: Path | None, cluster: str
+) -> Iterator[Outcome]:
+    try:
+        with workers(cluster) as pool:
+            for _, (outcome, files) in pool.map(partial(_on_worker, work, keep is not None), arms):
+                for name, content in files.items():
+                    assert keep is not None
+                    (keep / name).parent.mkdir(parents=True, exist_ok=True)
+                    (keep / name).write_bytes(content)
+                yield outcome
+    except WorkersDiedError as error:  # those arms are reported as failed, and the others stand
+        logger.warning("%s", error)
+
+
+def _on_worker(work: Work, keeps: bool, arm: str) -> tuple[Outcome, dict[Path, bytes]]:
+    with _one_at_a_time, tempfile.TemporaryDirectory() as folder:
+        outcome = work(arm, Path(folder) if keeps else None)
+        files = (file for file in Path(folder).rglob("*") if file.is_file())
+        return outcome, {file.relative_to(folder): file.read_bytes() for file in files}

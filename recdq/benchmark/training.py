@@ -4,19 +4,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from recdq.benchmark.artifacts import keep_fit
-from recdq.benchmark.fitting import Trainer
+from recdq.benchmark.evaluator import cut_out, history, masked
+from recdq.benchmark.fitting import Fit, Trainer
 from recdq.benchmark.outcome import Outcome
 from recdq.benchmark.recipes import VANILLA
-from recdq.benchmark.split import Prepared, users_of
+from recdq.benchmark.split import TrainingData, users_of
 from recdq.benchmark.summary import ArmSummary
 from recdq.matrix.entries import Entries
+from recdq.models.saved import save_model
 from recdq.settings import Settings
+
+ROWS = "rows.parquet"
 
 
 def run_arm(
-    data: Prepared,
+    data: TrainingData,
     test: Entries,
     settings: Settings,
     arm: ArmSummary,
@@ -48,3 +53,24 @@ def run_arm(
     arm = arm.model_copy(update=first | {"seeds": len(on_test)})
     validation = np.mean(on_validation, 0) if on_validation else None
     return Outcome(arm, np.stack(on_test), validation, lists=first_lists)
+
+
+def keep_fit(fit: Fit, model: str, data: TrainingData, settings: Settings, folder: Path) -> None:
+    """Saved with the history and the mask that it was tested with, so it gives the same lists."""
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = data.train.take(fit.variant.rows)
+    columns = {
+        "user": data.user_ids.take(rows.user),
+        "item": data.item_ids.take(rows.item),
+        "decile": data.segments.decile[rows.user].astype(np.int8),
+    }
+    pq.write_table(pa.table(columns), folder / ROWS)
+
+    weights = history(data, settings, fit.variant.half_life)
+    # A saved model masks every stored entry, so items that are only masked get a weight of 0.
+    stored = weights + masked(data, settings, at_test_time=True)
+    stored.data = weights[stored.nonzero()]
+    users, matrix = np.flatnonzero(np.diff(stored.indptr)), fit.matrix
+    ids = data.user_ids.take(matrix.users), data.item_ids.take(matrix.items)
+    served = cut_out(stored, users, matrix.items), data.user_ids.take(users)
+    save_model(folder, model, fit.model, matrix.csr, *ids, *served)

@@ -12,7 +12,7 @@ from recdq.benchmark.evaluator import require_validation
 from recdq.benchmark.fitting import Trainer
 from recdq.benchmark.plan import make_plan
 from recdq.benchmark.recipes import VANILLA
-from recdq.benchmark.split import Prepared
+from recdq.benchmark.split import TrainingData
 from recdq.benchmark.stages import check_names
 from recdq.benchmark.summary import ArmSummary
 from recdq.events.coded import Events
@@ -51,7 +51,7 @@ def tune(events: Events, settings: Settings) -> dict[str, Params]:
 
 
 def search(
-    data: Prepared, settings: Settings, arm: ArmSummary, trials: int, minutes: float | None
+    data: TrainingData, settings: Settings, arm: ArmSummary, trials: int, minutes: float | None
 ) -> list[tuple[float | None, Params]]:
     """Each trial's score, None if it failed, and parameters. The first has the defaults."""
     deadline = time.monotonic() + 60 * (minutes or math.inf)

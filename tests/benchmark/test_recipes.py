@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from recdq.benchmark.histories import history
+from recdq.benchmark.evaluator import history
 from recdq.benchmark.outcome import Outcome
 from recdq.benchmark.plan import make_plan
 from recdq.benchmark.recipes import RECIPES
-from recdq.benchmark.routing import route
+from recdq.benchmark.selection import route
 from recdq.benchmark.summary import ArmSummary
 from tests.benchmark.shop import settings_of, shop
 
