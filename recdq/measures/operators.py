@@ -158,6 +158,8 @@ class TorchOperator:
     def __init__(self, matrix: sparse.csr_array, device: str) -> None:
         import torch
 
+        from recdq.kernels.tensors import torch_csr
+
         self.xp: Any = torch
         self._device = device
         self._matrix = torch_csr(matrix, device)
@@ -180,13 +182,3 @@ class TorchOperator:
         cells = (self.put(index).split(self.CELLS_AT_ONCE) for index in (rows, columns))
         parts = [(left[i] * right[j]).sum(1) for i, j in zip(*cells, strict=True)]
         return self.get(self.xp.cat(parts))
-
-
-def torch_csr(matrix: sparse.csr_array, device: str) -> Any:
-    """The matrix as a sparse CSR tensor on the device."""
-    import torch
-
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
-        arrays = (torch.tensor(a) for a in (matrix.indptr, matrix.indices, matrix.data))
-        crow, columns, values = arrays
-        return torch.sparse_csr_tensor(crow, columns, values, matrix.shape, device=device)

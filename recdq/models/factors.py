@@ -5,9 +5,9 @@ import torch
 from scipy import sparse
 
 from recdq.kernels.intrinsics import LANES
+from recdq.kernels.layout import aligned, panel_count
+from recdq.kernels.products import as_panels, dense_times_panels
 from recdq.models.base import Model, ParamsT
-from recdq.models.kernels.layout import aligned, panel_count
-from recdq.models.kernels.products import as_panels, dense_times_panels
 
 
 class FactorModel(Model[ParamsT]):

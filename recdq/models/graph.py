@@ -7,8 +7,8 @@ import torch
 from scipy import sparse
 from torch import nn
 
+from recdq.kernels.tensors import SparseMatrix
 from recdq.models.kernels.gradients import sparse_product
-from recdq.models.kernels.products import SparseMatrix
 from recdq.models.network import table
 
 

@@ -5,7 +5,7 @@ import torch
 from scipy import sparse
 from torch.nn import functional
 
-from recdq.models.kernels.layout import flat_cells
+from recdq.kernels.layout import flat_cells
 from recdq.models.sampling import Examples
 
 

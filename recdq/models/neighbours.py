@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from scipy import sparse
 
+from recdq.kernels.products import sparse_times_sparse
 from recdq.models.base import Model, ParamsT
-from recdq.models.kernels.products import sparse_times_sparse
 from recdq.models.kernels.selection import largest
 
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from scipy import sparse
 from torch import nn
 
+from recdq.kernels.tensors import SparseMatrix
 from recdq.models.base import Model, Validate
 from recdq.models.kernels.gradients import sparse_product
-from recdq.models.kernels.products import SparseMatrix
 from recdq.models.training import Adam, TrainingParams, seeded, train_until_best
 
 Dropout = Annotated[float, Field(ge=0, lt=1)]

@@ -5,8 +5,8 @@ import torch
 from scipy import sparse
 
 from recdq.errors import InputError, RecdqError
+from recdq.kernels.layout import flat_cells
 from recdq.models.base import Model
-from recdq.models.kernels.layout import flat_cells
 from recdq.models.kernels.selection import largest, tie_salts
 
 CELLS_AT_ONCE_ON_A_GPU = 32_000_000

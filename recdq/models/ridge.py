@@ -10,7 +10,8 @@ from scipy.linalg import lapack
 from scipy.sparse import csgraph
 
 from recdq.errors import InputError
-from recdq.models.kernels.products import SparseMatrix, sparse_times_sparse
+from recdq.kernels.products import sparse_times_sparse
+from recdq.kernels.tensors import SparseMatrix
 from recdq.models.neighbours import (
     CELLS_AT_ONCE,
     item_neighbours,

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from scipy import sparse
 
-from recdq.models.kernels.layout import csr_arrays
+from recdq.kernels.layout import csr_arrays
 
 
 class Examples(NamedTuple):

@@ -5,14 +5,14 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from recdq.models.kernels.gradients import paired_dots, sparse_product
-from recdq.models.kernels.products import (
-    SparseMatrix,
+from recdq.kernels.products import (
     as_panels,
     dense_times_panels,
     sparse_times_dense,
     sparse_times_sparse,
 )
+from recdq.kernels.tensors import SparseMatrix
+from recdq.models.kernels.gradients import paired_dots, sparse_product
 
 sides = st.integers(1, 40)
 widths = st.sampled_from([1, 5, 63, 64, 65, 128, 200, 1088])

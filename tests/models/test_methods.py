@@ -6,7 +6,7 @@ import torch
 from scipy import sparse, special, stats
 from scipy.spatial import distance
 
-from recdq.models.kernels import layout
+from recdq.kernels import layout
 from recdq.models.losses import pointwise_loss
 from recdq.models.neighbours import unit_rows
 from recdq.models.training import seeded

@@ -3,8 +3,8 @@ import torch
 from pydantic import PositiveInt
 from scipy import sparse
 
+from recdq.kernels.products import sparse_times_sparse
 from recdq.models.base import Validate
-from recdq.models.kernels.products import sparse_times_sparse
 from recdq.models.neighbours import NeighbourModel, nearest, unit_rows
 from recdq.settings.section import Section
 

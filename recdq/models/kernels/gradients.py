@@ -9,7 +9,7 @@ import torch
 from scipy import sparse
 
 from recdq.kernels.intrinsics import add_scaled, load_row, store_row
-from recdq.models.kernels.layout import (
+from recdq.kernels.layout import (
     aligned,
     from_lanes,
     in_lanes,
@@ -17,8 +17,8 @@ from recdq.models.kernels.layout import (
     panel_count,
     unsigned,
 )
-from recdq.models.kernels.products import SparseMatrix
-from recdq.models.kernels.simd import dot_rows
+from recdq.kernels.simd import dot_rows
+from recdq.kernels.tensors import SparseMatrix
 
 
 def sparse_product(

@@ -5,9 +5,9 @@ import numpy as np
 from scipy import sparse
 
 from recdq.kernels.intrinsics import LANES, add_scaled, load_row, prefetch, store_row, zero_row
-from recdq.models.kernels.layout import csr_arrays, in_lanes, over_ranges
-from recdq.models.kernels.products import as_panels, dense_times_panels
-from recdq.models.kernels.simd import dot_rows
+from recdq.kernels.layout import csr_arrays, in_lanes, over_ranges
+from recdq.kernels.products import as_panels, dense_times_panels
+from recdq.kernels.simd import dot_rows
 
 SOLVED = 1e-12  # a squared residual below which a step would divide by rounding error
 ENTRIES_AHEAD = 8

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from recdq.kernels.intrinsics import LANES, add_scaled, load_row, prefetch, store_row, zero_row
-from recdq.models.kernels.layout import csr_arrays, in_lanes, over_ranges
-from recdq.models.kernels.simd import dot_rows
+from recdq.kernels.layout import csr_arrays, in_lanes, over_ranges
+from recdq.kernels.simd import dot_rows
 from recdq.models.sampling import draw_below
 
 # A group of items must be large enough to stand for the catalogue as a source of negatives.

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 
 from recdq.kernels.intrinsics import LANES
-from recdq.models.kernels.layout import over_ranges
-from recdq.models.kernels.simd import lanes_at_least, lowest_bit
+from recdq.kernels.layout import over_ranges
+from recdq.kernels.simd import lanes_at_least, lowest_bit
 
 LOW_32 = 0xFFFFFFFF
 MAGNITUDE = 0x7FFFFFFF

@@ -2,12 +2,10 @@
 
 import numba
 import numpy as np
-import torch
 from scipy import sparse
 
 from recdq.kernels.intrinsics import LANES, add_scaled, load_row, store_row, zero_row
-from recdq.measures.operators import torch_csr
-from recdq.models.kernels.layout import (
+from recdq.kernels.layout import (
     Rows,
     aligned,
     csr_arrays,
@@ -15,26 +13,10 @@ from recdq.models.kernels.layout import (
     over_ranges,
     panel_count,
 )
-from recdq.models.kernels.simd import load_panel, store_panel
+from recdq.kernels.simd import load_panel, store_panel
 
 # Wider factors are read one copied panel at a time, so that the panel stays in the cache.
 WIDEST_READ_IN_PLACE = 1024
-
-
-class SparseMatrix:
-    """A sparse matrix, ready to multiply tensors on one device. Products have no gradient."""
-
-    def __init__(self, matrix: sparse.csr_array, device: str) -> None:
-        self.csr = matrix
-        self.device = device
-        self._tensor = None
-        if device != "cpu":
-            self._tensor = torch_csr(matrix.astype(np.float32).sorted_indices(), device)
-
-    def times(self, dense: torch.Tensor) -> torch.Tensor:
-        if self._tensor is not None:
-            return self._tensor @ dense.detach()
-        return torch.from_numpy(sparse_times_dense(self.csr, dense.detach().numpy()))
 
 
 def sparse_times_dense(left: sparse.csr_array, right: np.ndarray) -> np.ndarray:
