@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_jitable, register_model
+from numba.extending import intrinsic, models, register_model
 
 LANES = 64
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -27,14 +26,6 @@ class _VectorModel(models.PrimitiveModel):
 
 def element_address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
-
-
-@register_jitable
-def aligned_zeros(size: int, dtype: Any) -> np.ndarray:
-    """Starts on a cache line. A vector that straddles two takes twice as long to load."""
-    memory = np.zeros(size + 64, dtype)
-    skip = (64 - np.int64(memory.ctypes.data % 64)) // memory.itemsize
-    return memory[skip : skip + size]
 
 
 @intrinsic

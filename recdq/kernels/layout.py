@@ -1,5 +1,6 @@
 """How arrays and work are laid out for the Numba kernels."""
 
+import math
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -31,11 +32,18 @@ def unsigned(index: np.ndarray) -> np.ndarray:
     return np.require(index, np.int32, ["C", "W"]).view(np.uint32)
 
 
-def aligned(rows: int, columns: int) -> np.ndarray:
-    """An unfilled float32 array that starts on a cache line."""
-    memory = np.empty(rows * columns + 16, np.float32)
-    skip = -memory.ctypes.data % 64 // 4
-    return memory[skip : skip + rows * columns].reshape(rows, columns)
+def aligned(
+    *shape: int, dtype: type = np.float32, allocate: Callable[..., np.ndarray] = np.empty
+) -> np.ndarray:
+    """An array that starts on a cache line. A vector that straddles two loads half as fast."""
+    size = math.prod(shape)
+    memory = allocate(size + 64, dtype)
+    skip = -memory.ctypes.data % 64 // memory.itemsize
+    return memory[skip : skip + size].reshape(shape)
+
+
+def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
+    return aligned(*shape, dtype=dtype, allocate=np.zeros)
 
 
 def panel_count(columns: int) -> int:

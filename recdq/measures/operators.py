@@ -11,11 +11,11 @@ from scipy import sparse
 from recdq.kernels.intrinsics import (
     LANES,
     add_scaled,
-    aligned_zeros,
     load_row,
     store_row,
     zero_row,
 )
+from recdq.kernels.layout import aligned_zeros
 from recdq.runtime.machine import in_threads
 
 Dense = Any  # a float32 NumPy array or PyTorch tensor, whichever the operator's `xp` makes
@@ -85,7 +85,7 @@ class NumbaOperator:
 
 
 def _zero_panel(rows: int) -> np.ndarray:
-    return aligned_zeros(rows * LANES, np.float32).reshape(rows, LANES)
+    return aligned_zeros(rows, LANES)
 
 
 def _by_panel(product: Any, block: np.ndarray) -> np.ndarray:

@@ -12,7 +12,8 @@ from scipy import sparse
 
 from recdq.errors import InputError
 from recdq.kernels.bitsets import WORD, count_members, sum_members
-from recdq.kernels.intrinsics import aligned_zeros, prefetch
+from recdq.kernels.intrinsics import prefetch
+from recdq.kernels.layout import aligned_zeros
 from recdq.measures.profiles import GROUP, Profiles, lay_out
 from recdq.runtime.cluster import workers
 from recdq.runtime.machine import cores
@@ -50,11 +51,20 @@ def sum_terms(matrix: sparse.csr_array, cluster: str | None) -> tuple[np.ndarray
 
 def _block(profiles: Profiles, per_unit: np.ndarray, blocks: int, index: int) -> np.ndarray:
     """A plain function travels to a worker by name, and so finds the worker's compiled kernel."""
-    return _share_out(index, blocks, per_unit, profiles)
+    size = len(profiles.log_count) + WORD
+    together, terms = (aligned_zeros(size, dtype=kind) for kind in (np.uint32, np.float64))
+    return _share_out(index, blocks, per_unit, profiles, together, terms)
 
 
 @numba.njit(nogil=True, cache=True, fastmath={"contract"})
-def _share_out(first: int, stride: int, per_unit: np.ndarray, profiles: Profiles) -> np.ndarray:
+def _share_out(
+    first: int,
+    stride: int,
+    per_unit: np.ndarray,
+    profiles: Profiles,
+    together: np.ndarray,
+    terms: np.ndarray,
+) -> np.ndarray:
     """Over every `stride`th item i and its users' more popular items j, each user's sums of
     -log p(i|j) - log p(j|i) and of its square.
 
@@ -64,8 +74,6 @@ def _share_out(first: int, stride: int, per_unit: np.ndarray, profiles: Profiles
     head_words, in_head = heads.shape[1], np.uint32(len(column_users) - len(spans))
     last = np.uint32(len(column_users) - 1)
     twice_log = 2 * np.log(np.maximum(np.arange(column_start[1] + 1), 1))
-    together = aligned_zeros(len(log_count) + WORD, np.uint32)
-    terms = aligned_zeros(len(log_count) + WORD, np.float64)
     sums = np.zeros((len(heads), 2), np.int64)
     for item in range(first, len(log_count), stride):
         column = range(column_start[item], column_start[item + 1])
