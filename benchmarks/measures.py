@@ -11,9 +11,8 @@ from scipy import sparse
 
 from benchmarks import baselines
 from benchmarks.generated import skewed_matrix
+from benchmarks.perturbed import folds, sampled
 from recdq import api
-from recdq.measures.perturbation import Perturber
-from recdq.measures.structure import draw_folds
 
 ENOUGH_SECONDS = 10  # a longer run is not repeated
 # A contender returns its result and, if only part of its work counts, that part's seconds.
@@ -33,10 +32,9 @@ def _timed_svds(matrix: sparse.csr_array, seconds: list[float]) -> tuple:
 
 def _ten_svds(matrix: sparse.csr_array) -> Outcome:
     """On the folds and perturbations that recdq draws with seed 0."""
-    errors, seconds, perturber = np.zeros(matrix.nnz), [], Perturber(matrix)
-    for members, rng in draw_folds(matrix.nnz, seed=0, repeat=0):
-        perturbed = perturber.fold(members, rng)
-        cells = perturbed.rows[: len(members)], perturbed.columns[: len(members)]
+    errors, seconds, entries = np.zeros(matrix.nnz), [], matrix.tocoo()
+    for members, perturbed in folds(matrix, seed=0):
+        cells = entries.row[members], entries.col[members]
         rebuilt = baselines.rebuilt_cells(matrix, _timed_svds(perturbed.matrix, seconds), *cells)
         errors[members] = np.abs(matrix.data[members] - rebuilt)
     return errors, sum(seconds)
@@ -44,7 +42,7 @@ def _ten_svds(matrix: sparse.csr_array) -> Outcome:
 
 def _two_svds(matrix: sparse.csr_array) -> Outcome:
     """On the perturbation that recdq draws with seed 0."""
-    perturbed = Perturber(matrix).sample(0.1, 0.7, None, np.random.default_rng([0, 0]))
+    perturbed = sampled(matrix, 0.1, 0.7, seed=0)
     cells, errors, seconds = (perturbed.rows, perturbed.columns), [], []
     for decomposed in (perturbed.matrix, matrix):
         rebuilt = baselines.rebuilt_cells(matrix, _timed_svds(decomposed, seconds), *cells)

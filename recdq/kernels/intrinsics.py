@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, models, register_jitable, register_model
 
 LANES = 64
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -42,6 +42,12 @@ def prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
         builder.call(call, [address, int32(0), int32(3), int32(1)])
 
     return types.void(array, types.intp), generate
+
+
+@register_jitable
+def prefetch_row(array: Any, row: int) -> None:
+    for lane in range(0, LANES, 16):
+        prefetch(array, row * LANES + lane)
 
 
 def _row_address(context: Any, builder: Any, array_type: Any, array: Any, row: Any) -> Any:

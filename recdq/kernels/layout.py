@@ -13,6 +13,7 @@ from recdq.runtime.machine import cores, in_threads
 # In steps of a nanosecond or two. Below this, starting threads costs more than it saves.
 WORK_WORTH_THREADS = 1_000_000
 
+# A CSR matrix. For `add_row_times` and the Gram kernels, a single value can stand for all.
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
@@ -50,9 +51,11 @@ def panel_count(columns: int) -> int:
     return -(-columns // LANES)
 
 
-def in_lanes(array: np.ndarray) -> np.ndarray:
-    """Rows padded with zeros and cut into pieces of LANES; a view where no padding is needed."""
-    if array.shape[1] % LANES or not array.flags.c_contiguous or array.dtype != np.float32:
+def in_lanes(array: np.ndarray, realign: bool = False) -> np.ndarray:
+    """Rows padded with zeros and cut into pieces of LANES. It is a view where no padding is needed,
+    unless `realign` is set and the array does not start on a cache line."""
+    ready = array.flags.c_contiguous and array.dtype == np.float32 and not array.shape[1] % LANES
+    if not ready or (realign and array.ctypes.data % 64):
         padded = aligned(len(array), panel_count(array.shape[1]) * LANES)
         padded[:, : array.shape[1]], padded[:, array.shape[1] :] = array, 0
         array = padded

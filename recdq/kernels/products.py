@@ -4,7 +4,7 @@ import numba
 import numpy as np
 from scipy import sparse
 
-from recdq.kernels.intrinsics import LANES, add_scaled, load_row, store_row, zero_row
+from recdq.kernels.intrinsics import LANES, add_scaled, load_row, prefetch_row, store_row, zero_row
 from recdq.kernels.layout import (
     Rows,
     aligned,
@@ -17,6 +17,7 @@ from recdq.kernels.simd import load_panel, store_panel
 
 # Wider factors are read one copied panel at a time, so that the panel stays in the cache.
 WIDEST_READ_IN_PLACE = 1024
+AHEAD = 16
 
 
 def sparse_times_dense(left: sparse.csr_array, right: np.ndarray) -> np.ndarray:
@@ -73,11 +74,24 @@ def _check_shapes(left: tuple[int, ...], right: tuple[int, ...]) -> None:
 
 
 @numba.njit(inline="always")
-def _weighted_sum(rows: Rows, row: int, pieces: np.ndarray, panels: int, panel: int) -> object:
-    indptr, indices, data = rows
-    total = zero_row()
-    for entry in range(indptr[row], indptr[row + 1]):
-        total = add_scaled(total, data[entry], load_row(pieces, indices[entry] * panels + panel))
+def piece_and_value(
+    rows: Rows, entry: int, pieces: np.ndarray, panels: int, panel: int
+) -> tuple[int, float]:
+    """Which of `pieces` an entry's column names, and its value. Starts loading a later entry's."""
+    _, indices, data = rows
+    later = indices[min(np.uint32(entry + AHEAD), np.uint32(len(indices) - 1))]
+    prefetch_row(pieces, later * panels + panel)
+    return indices[entry] * panels + panel, data[min(np.uint32(entry), np.uint32(len(data) - 1))]
+
+
+@numba.njit(inline="always")
+def add_row_times(
+    total: object, rows: Rows, row: int, pieces: np.ndarray, panels: int, panel: int
+) -> object:
+    """`total` plus a sparse row times one panel of a dense matrix, as `in_lanes` lays it out."""
+    for entry in range(rows[0][row], rows[0][row + 1]):
+        piece, value = piece_and_value(rows, entry, pieces, panels, panel)
+        total = add_scaled(total, value, load_row(pieces, piece))
     return total
 
 
@@ -87,7 +101,11 @@ def _times_in_place(
 ) -> None:
     for row in range(start, stop):
         for panel in range(panels):
-            store_row(out, row * panels + panel, _weighted_sum(rows, row, right, panels, panel))
+            store_row(
+                out,
+                row * panels + panel,
+                add_row_times(zero_row(), rows, row, right, panels, panel),
+            )
 
 
 @numba.njit(nogil=True, cache=True)
@@ -98,7 +116,7 @@ def _times_by_panel(
         for row in range(len(right)):
             store_row(copy, row, load_panel(right, row, panel))
         for row in range(len(out)):
-            store_panel(out, row, panel, _weighted_sum(rows, row, copy, 1, 0))
+            store_panel(out, row, panel, add_row_times(zero_row(), rows, row, copy, 1, 0))
 
 
 @numba.njit(nogil=True, cache=True)

@@ -1,12 +1,15 @@
 """One entry for each (user, item), and the matrices made from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
+import numba
 import numpy as np
 from scipy import sparse
 
 from recdq.events.coded import Events, renumber
+from recdq.kernels.layout import unsigned
 
 _BLOCK = 2**16
 _KEY_BITS = 63
@@ -50,17 +53,21 @@ class Entries:
 
     def core(self, k: int) -> Self:
         """The largest subset in which every user and every item has at least k entries."""
-        keep = np.ones(len(self), bool)
-        of_user = np.bincount(self.user, minlength=self.shape[0])
-        of_item = np.bincount(self.item, minlength=self.shape[1])
-        while True:
-            thin_users, thin_items = ((n > 0) & (n < k) for n in (of_user, of_item))
-            if not thin_users.any() and not thin_items.any():
-                return self if keep.all() else self.take(keep)
-            lost = np.flatnonzero((thin_users[self.user] | thin_items[self.item]) & keep)
-            keep[lost] = False
-            of_user -= np.bincount(self.user[lost], minlength=self.shape[0])
-            of_item -= np.bincount(self.item[lost], minlength=self.shape[1])
+        keep = self.within(core_items(lambda items: self.within(items, k)[1], self.shape[1], k), k)[
+            0
+        ]
+        return self if keep.all() else self.take(keep)
+
+    def within(
+        self, items: np.ndarray, k: int, above: float | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A mask of the entries on the marked `items` whose users have k or more such entries, and
+        each item's count of them. With `above`, only positives count."""
+        rating = self.rating
+        keep = np.ones(len(self), bool) if rating is None or above is None else rating > above
+        counts = np.zeros(len(items), np.int64)
+        _narrow(unsigned(self.user), unsigned(self.item), items, k, keep, counts)
+        return keep, counts
 
     def to_csr(self, rated: bool = False) -> sparse.csr_array:
         """A row for every user code and a column for every item code, used or not."""
@@ -78,6 +85,41 @@ class Entries:
         values = self.rating if rated and self.rating is not None else np.ones(len(self), "f4")
         indptr = np.searchsorted(user, np.arange(shape[0] + 1, dtype=user.dtype))
         return sparse.csr_array((values, item, indptr.astype(np.int32)), shape=shape)
+
+
+def core_items(count: Callable[[np.ndarray], np.ndarray], items: int, k: int) -> np.ndarray:
+    """A mask of the k-core's items. `count` gives the counts of `Entries.within` over all users.
+
+    The items decide which users stay, so shards of users need to share nothing else.
+    """
+    inside = np.ones(items, bool)
+    while True:
+        counts = count(inside)
+        inside = counts >= k
+        if not counts[~inside].any():
+            return inside
+
+
+@numba.njit(nogil=True, cache=True)
+def _narrow(
+    user: np.ndarray,
+    item: np.ndarray,
+    items: np.ndarray,
+    k: int,
+    keep: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    start = end = np.uint64(0)
+    while start < len(user):
+        kept = 0
+        while end < len(user) and user[end] == user[start]:
+            keep[end] &= items[item[end]]
+            kept += keep[end]
+            end += np.uint64(1)
+        for entry in range(start, end):
+            keep[entry] &= kept >= k
+            counts[item[entry]] += keep[entry]
+        start = end
 
 
 def merge_repeats(events: Events) -> Entries:

@@ -1,59 +1,70 @@
-"""Products of a sparse matrix with blocks of dense columns, on the CPU or in PyTorch."""
+"""Products of a sharded matrix with blocks of dense columns, by its pool or in PyTorch."""
 
-import warnings
-from itertools import pairwise
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Protocol, Self
 
-import numba
 import numpy as np
 from scipy import sparse
 
-from recdq.kernels.intrinsics import (
-    LANES,
-    add_scaled,
-    load_row,
-    store_row,
-    zero_row,
-)
-from recdq.kernels.layout import aligned_zeros
-from recdq.runtime.machine import in_threads
+from recdq.kernels.gram import ROWS_AT_ONCE, add_gram, add_squares, subtract_rebuilt
+from recdq.kernels.intrinsics import LANES
+from recdq.kernels.layout import Rows, aligned, aligned_zeros, from_lanes, in_lanes, panel_count
+from recdq.matrix.sharded import Shard, ShardedMatrix
+from recdq.measures.perturbation import Change
+from recdq.runtime.cluster import Held, Pool, Threads
 
 Dense = Any  # a float32 NumPy array or PyTorch tensor, whichever the operator's `xp` makes
-ENTRIES_WORTH_THREADS = 500_000
+# Makes what is wanted of one shard's errors, given the change whose cells they are in.
+Summary = Callable[[np.ndarray, Change | None], Any]
 
 
 class Operator(Protocol):
-    """A matrix M."""
+    """A matrix A, which is M or a perturbed M."""
 
     xp: Any
+    matrix: ShardedMatrix
 
     def put(self, array: np.ndarray) -> Dense: ...
     def get(self, array: Dense) -> np.ndarray: ...
 
-    def times(self, block: Dense) -> Dense:
-        """M @ block"""
+    def on(self, pool: Pool) -> Self:
+        """The same for fewer threads."""
+
+    def changed(self, changes: list[Held]) -> Self:
+        """M plus a `Change` for each shard."""
 
     def gram(self, block: Dense) -> Dense:
-        """Mᵀ @ M @ block"""
+        """Aᵀ @ A @ block"""
 
-    def dots(self, left: Dense, right: Dense, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The cells (rows, columns) of left @ rightᵀ."""
+    def squares(self, block: Dense) -> np.ndarray:
+        """|Mv|² for each column v."""
+
+    def errors(
+        self, vectors: Dense, weights: np.ndarray, cells: list[Held] | None, summary: Summary
+    ) -> Iterator[tuple[int, Any]]:
+        """Each shard's index and summary of M - A @ V @ diag(weights) @ Vᵀ, in the cells of its
+        `Change`, or in its entries."""
 
 
 def operator(matrix: sparse.csr_array, device: str, threads: int) -> Operator:
-    return NumbaOperator(matrix, threads) if device == "cpu" else TorchOperator(matrix, device)
+    """For a matrix that is in memory."""
+    return sharded_operator(ShardedMatrix.of(matrix, Threads(threads)), 1, device)
 
 
+def sharded_operator(matrix: ShardedMatrix, unit: float, device: str) -> Operator:
+    """M is the matrix divided by `unit`."""
+    return NumbaOperator(matrix, unit) if device == "cpu" else TorchOperator(matrix, unit, device)
+
+
+@dataclass
 class NumbaOperator:
+    matrix: ShardedMatrix
+    unit: float
+    changes: list[Held] | None = None
     xp: Any = np
-
-    def __init__(self, matrix: sparse.csr_array, threads: int) -> None:
-        self._shape = matrix.shape
-        indptr, indices = (a.astype(np.int32, copy=False) for a in (matrix.indptr, matrix.indices))
-        self._csr = (indptr.view(np.uint32), indices.view(np.uint32), matrix.data)
-        threads = threads if matrix.nnz > ENTRIES_WORTH_THREADS else 1
-        inner = np.searchsorted(indptr, np.arange(1, threads) * matrix.nnz // threads)
-        self._row_ranges = list(pairwise([0, *inner.tolist(), matrix.shape[0]]))
 
     def put(self, array: np.ndarray) -> Dense:
         return array
@@ -61,110 +72,91 @@ class NumbaOperator:
     def get(self, array: Dense) -> np.ndarray:
         return array
 
-    def times(self, block: Dense) -> Dense:
-        def product(panel: np.ndarray) -> np.ndarray:
-            out = _zero_panel(self._shape[0])
-            in_threads(lambda rows: _times(*rows, *self._csr, panel, out), self._row_ranges)
-            return out
+    def on(self, pool: Pool) -> Self:
+        return replace(self, matrix=replace(self.matrix, pool=pool))
 
-        return _by_panel(product, block)
+    def changed(self, changes: list[Held]) -> Self:
+        return replace(self, changes=changes)
 
     def gram(self, block: Dense) -> Dense:
-        def product(panel: np.ndarray) -> np.ndarray:
-            out, *others = in_threads(
-                lambda rows: _gram(*rows, *self._csr, panel, _zero_panel(len(panel))),
-                self._row_ranges,
-            )
-            return sum(others, out)
+        work = partial(_add_gram, _Panels(block), self.unit)
+        total = self.matrix.pool.total(work, self.matrix.shards, self._or_none(self.changes))
+        return from_lanes(total, block.shape[1])
 
-        return _by_panel(product, block)
+    def squares(self, block: Dense) -> np.ndarray:
+        work = partial(_add_squares, _Panels(block), self.unit)
+        return self.matrix.pool.total(work, self.matrix.shards)[: block.shape[1]]
 
-    def dots(self, left: Dense, right: Dense, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
-        return _dots(left, right, rows.astype(np.int32), columns.astype(np.int32))
+    def errors(
+        self, vectors: Dense, weights: np.ndarray, cells: list[Held] | None, summary: Summary
+    ) -> Iterator[tuple[int, Any]]:
+        weights = np.pad(weights.astype(np.float32), (0, -len(weights) % LANES))
+        work = partial(_errors, _Panels(vectors), weights, self.unit, summary)
+        columns = self.matrix.shards, self._or_none(self.changes), self._or_none(cells)
+        return self.matrix.pool.map(work, *columns)
 
-
-def _zero_panel(rows: int) -> np.ndarray:
-    return aligned_zeros(rows, LANES)
-
-
-def _by_panel(product: Any, block: np.ndarray) -> np.ndarray:
-    results = []
-    for start in range(0, block.shape[1], LANES):
-        columns = block[:, start : start + LANES]
-        panel = _zero_panel(len(block))
-        panel[:, : columns.shape[1]] = columns
-        results.append(product(panel)[:, : columns.shape[1]])
-    return results[0] if len(results) == 1 else np.hstack(results)
+    def _or_none(self, changes: list[Held] | None) -> list:
+        return changes or [None] * len(self.matrix.shards)
 
 
-@numba.njit(inline="always")
-def _row_times(
-    row: int, indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, panel: np.ndarray
-) -> Any:
-    total = zero_row()
-    for entry in range(indptr[row], indptr[row + 1]):
-        total = add_scaled(total, data[entry], load_row(panel, indices[entry]))
+class _Panels:
+    """A block as the kernels read it. It starts on a cache line in whichever process it is."""
+
+    def __init__(self, block: np.ndarray) -> None:
+        self.count, self.pieces = panel_count(block.shape[1]), in_lanes(block, realign=True)
+
+    def __reduce__(self) -> tuple:
+        return _Panels, (from_lanes(self.pieces, self.count * LANES),)
+
+
+def _rows(change: Change | None, shard: Shard) -> Rows:
+    nothing = np.zeros_like(shard.indptr), np.empty(0, np.uint32), np.empty(0, np.float32)
+    return change.rows if change else nothing
+
+
+def _add_gram(
+    block: _Panels, unit: float, total: np.ndarray | None, shard: Shard, change: Change | None
+) -> np.ndarray:
+    total = aligned_zeros(*block.pieces.shape) if total is None else total
+    products = aligned(min(len(shard.indptr), ROWS_AT_ONCE), LANES)
+    add_gram(shard.rows(unit), _rows(change, shard), block.count, block.pieces, products, total)
     return total
 
 
-@numba.njit(nogil=True, cache=True)
-def _times(
-    start: int,
-    stop: int,
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    data: np.ndarray,
-    panel: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for row in range(start, stop):
-        store_row(out, row, _row_times(row, indptr, indices, data, panel))
+def _add_squares(block: _Panels, unit: float, total: np.ndarray | None, shard: Shard) -> np.ndarray:
+    total = np.zeros(block.count * LANES) if total is None else total
+    add_squares(shard.rows(unit), block.count, block.pieces, total)
+    return total
 
 
-@numba.njit(nogil=True, cache=True)
-def _gram(
-    start: int,
-    stop: int,
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    data: np.ndarray,
-    panel: np.ndarray,
-    out: np.ndarray,
-) -> np.ndarray:
-    """Each row's product goes straight back to its items, so M @ panel is never stored."""
-    for row in range(start, stop):
-        total = _row_times(row, indptr, indices, data, panel)
-        for entry in range(indptr[row], indptr[row + 1]):
-            item = indices[entry]
-            store_row(out, item, add_scaled(load_row(out, item), data[entry], total))
-    return out
-
-
-@numba.njit(nogil=True, cache=True, fastmath=True)
-def _dots(left: np.ndarray, right: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    out = np.empty(len(rows), np.float32)
-    for cell in range(len(rows)):
-        total = np.float32(0)
-        for k in range(left.shape[1]):
-            total += left[rows[cell], k] * right[columns[cell], k]
-        out[cell] = total
-    return out
+def _errors(
+    vectors: _Panels,
+    weights: np.ndarray,
+    unit: float,
+    summary: Summary,
+    shard: Shard,
+    change: Change | None,
+    cells: Change | None,
+) -> Any:
+    rows = shard.rows(unit)
+    indptr, indices, values = cells.cells if cells else rows
+    out = indptr, indices, np.broadcast_to(values, indices.shape).copy()
+    subtract_rebuilt(rows, _rows(change, shard), vectors.count, vectors.pieces, weights, out)
+    return summary(out[2], cells)
 
 
 class TorchOperator:
-    CELLS_AT_ONCE = 2_000_000
+    """The whole matrix is on the device. Perturbations are still drawn by its pool."""
 
-    def __init__(self, matrix: sparse.csr_array, device: str) -> None:
+    CELLS_AT_ONCE = 500_000
+
+    def __init__(self, matrix: ShardedMatrix, unit: float, device: str) -> None:
         import torch
 
-        from recdq.kernels.tensors import torch_csr
-
         self.xp: Any = torch
-        self._device = device
-        self._matrix = torch_csr(matrix, device)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            self._transposed = self._matrix.t().to_sparse_csr()
+        self.matrix, self._unit, self._device = matrix, unit, device
+        # For each shard, the terms whose sum is A, each with its transpose. The first is M.
+        self._terms = [[self._upload(rows)] for rows in self._entries()]
 
     def put(self, array: np.ndarray) -> Dense:
         return self.xp.as_tensor(array, device=self._device)
@@ -172,13 +164,58 @@ class TorchOperator:
     def get(self, array: Dense) -> np.ndarray:
         return array.cpu().numpy()
 
-    def times(self, block: Dense) -> Dense:
-        return self._matrix @ block
+    def on(self, pool: Pool) -> Self:
+        return self
+
+    def changed(self, changes: list[Held]) -> Self:
+        changed, pairs = copy(self), zip(self._terms, self._fetch(changes), strict=True)
+        changed._terms = [[terms[0], self._upload(change.rows)] for terms, change in pairs]
+        return changed
 
     def gram(self, block: Dense) -> Dense:
-        return self._transposed @ (self._matrix @ block)
+        total = self.xp.zeros_like(block)
+        for terms in self._terms:
+            product = sum(term @ block for term, _ in terms)
+            for _, transposed in terms:
+                total += transposed @ product
+        return total
 
-    def dots(self, left: Dense, right: Dense, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        cells = (self.put(index).split(self.CELLS_AT_ONCE) for index in (rows, columns))
-        parts = [(left[i] * right[j]).sum(1) for i, j in zip(*cells, strict=True)]
-        return self.get(self.xp.cat(parts))
+    def squares(self, block: Dense) -> np.ndarray:
+        products = (terms[0][0] @ block for terms in self._terms)
+        return self.get(sum(product.square().sum(0).double() for product in products))
+
+    def errors(
+        self, vectors: Dense, weights: np.ndarray, cells: list[Held] | None, summary: Summary
+    ) -> Iterator[tuple[int, Any]]:
+        right = vectors * self.put(weights.astype(np.float32))
+        changed = ((change.cells, change) for change in self._fetch(cells or []))
+        wanted = changed if cells else ((rows, None) for rows in self._entries())
+        for index, ((indptr, indices, values), change) in enumerate(wanted):
+            left: Dense = sum(term @ vectors for term, _ in self._terms[index])
+            rows = np.arange(len(indptr) - 1, dtype=np.int32).repeat(np.diff(indptr))
+            at = (self.put(i).split(self.CELLS_AT_ONCE) for i in (rows, indices.view(np.int32)))
+            rebuilt = [(left[i] * right[j]).sum(1) for i, j in zip(*at, strict=True)]
+            yield index, summary(values - self.get(self.xp.cat(rebuilt)), change)
+
+    def _entries(self) -> Iterator[Rows]:
+        return self.matrix.in_turn(partial(Shard.rows, unit=self._unit))
+
+    def _fetch(self, changes: list[Held]) -> Iterator[Change]:
+        return self.matrix.in_turn(_second, changes)
+
+    def _upload(self, rows: Rows) -> tuple[Any, Any]:
+        from recdq.kernels.tensors import torch_csr
+
+        indptr, indices, values = rows
+        arrays = (
+            np.broadcast_to(values, indices.shape),
+            indices.view(np.int32),
+            indptr.view(np.int32),
+        )
+        transposed = sparse.csr_array(arrays, (len(indptr) - 1, self.matrix.columns)).T.tocsr()
+        # Transposing sorts each row, which CUDA needs.
+        return torch_csr(transposed.T.tocsr(), self._device), torch_csr(transposed, self._device)
+
+
+def _second(shard: Shard, change: Change) -> Change:
+    return change

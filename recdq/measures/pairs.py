@@ -1,59 +1,109 @@
 """The kernel behind CS: exact sums over each user's pairs of items, with no item-by-item matrix.
 
 It takes one item i at a time, counts c_ij for the more popular items j in a scratch vector, and
-gives each user of i their share. Time is the sum of |u|², and memory is linear in the entries.
+gives each user of i their share. Time is the sum of |u|². Where the entries do not fit in memory,
+the items are cut into groups, and a job takes the entries of two groups from every shard.
 """
 
+import math
 from functools import partial
+from itertools import combinations_with_replacement, pairwise
 
 import numba
 import numpy as np
-from scipy import sparse
 
 from recdq.errors import InputError
 from recdq.kernels.bitsets import WORD, count_members, sum_members
 from recdq.kernels.intrinsics import prefetch
 from recdq.kernels.layout import aligned_zeros
-from recdq.measures.profiles import GROUP, Profiles, lay_out
-from recdq.runtime.cluster import workers
-from recdq.runtime.machine import cores
+from recdq.matrix.sharded import Shard, ShardedMatrix, firsts
+from recdq.measures.profiles import ROW, Group, Profiles, lay_out
+from recdq.runtime.cluster import Threads
+from recdq.runtime.progress import step
+from recdq.runtime.scratch import Kept
+from recdq.runtime.sizing import plan_pairs
 
 AHEAD = 8
 PAIRS_WORTH_THREADS = 5_000_000
-MAX_PAIRS = 1e13  # hours on one machine; a billion interactions have about a tenth of this
+MAX_PAIRS = 1e13  # hours on one machine; a billion interactions have about a hundredth of this
 
 
-def sum_terms(matrix: sparse.csr_array, cluster: str | None) -> tuple[np.ndarray, ...]:
-    """For each user, the sums of log c_i, of its square, of the CS terms and of their squares."""
-    lengths = np.diff(matrix.indptr).astype(float)
-    pairs = np.square(lengths).sum()
+def sum_pairs(
+    matrix: ShardedMatrix, counts: np.ndarray, lengths: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each user, over their unordered pairs, the sums of -log p(i|j) - log p(j|i) and of its
+    square. They are whole numbers of a unit, so the order of adding cannot change them. Also
+    returns how many of each user's unit make 1."""
+    pairs = float(np.einsum("i,i", lengths, lengths, dtype=float))
     if pairs > MAX_PAIRS:
         raise InputError(
             f"Conditional Surprise would visit {pairs:.1e} pairs of items, and the limit is "
             f"{MAX_PAIRS:.0e}; the longest profile has {lengths.max():,.0f} items, so filter out "
             "crawlers and shared accounts, or shorten --window-days."
         )
-    threads = cores() if pairs > PAIRS_WORTH_THREADS else 1
-    profiles, (log_c, log_c_squared) = lay_out(matrix, threads)
-    # Sums are whole numbers of a unit, so the order in which they are added cannot change them.
-    largest = np.maximum(lengths, 1) * 2 * (1 + profiles.log_count[0])
-    per_unit = np.exp2(np.floor(62 - 2 * np.log2(largest))).astype(np.float32)
-    with workers(cluster) as pool:
-        blocks = pool.threads if cluster else threads
-        sums = np.zeros((len(lengths), 2), np.int64)
-        for _, share in pool.map(partial(_block, profiles, per_unit, blocks), range(blocks)):
-            sums += share
-    both_ways, both_ways_squared = sums.T / per_unit
-    # The two terms of a pair differ by log c_i - log c_j, and a² + b² = ((a+b)² + (a-b)²) / 2.
-    differences = lengths * log_c_squared - log_c**2
-    return log_c, log_c_squared, both_ways, (both_ways_squared + differences) / 2
+    largest = np.arange(lengths.max() + 1).clip(1) * 2 * (1 + np.log(counts.max()))
+    per_unit = np.exp2(np.floor(62 - 2 * np.log2(largest))).astype(np.float32)[lengths]
+
+    # Threads share one job's layout. On a cluster, every thread needs a job of its own.
+    pool, spread = matrix.pool, matrix.pool.threads if pairs > PAIRS_WORTH_THREADS else 1
+    local = isinstance(pool, Threads)
+    groups, threads = plan_pairs(matrix.nnz, len(lengths), spread if local else 1, pool.room())
+    if not local:
+        groups = max(groups, math.isqrt(2 * spread - 1) + (spread > 1))
+    members = _cut_by_popularity(counts, groups)
+    rank, held = np.zeros(len(counts), np.uint32), []
+    for columns in members:
+        rank[columns] = np.arange(len(columns))
+        narrow = partial(_only, np.isin(np.arange(len(counts)), columns))
+        held.append(pool.keep(narrow, matrix.shards) if len(members) > 1 else matrix.shards)
+
+    starts, chance = [*firsts(matrix.rows), len(lengths)], pairs / matrix.nnz**2
+    work = partial(_job, [counts[c] for c in members], rank, starts, chance, per_unit, threads)
+    jobs = list(combinations_with_replacement(range(len(members)), 2))
+    shards = ([held[job[side]] for job in jobs] for side in (0, 1))
+    sums = np.zeros((len(lengths), 2), np.int64)
+    with step("Conditional Surprise", len(jobs)) as advance:
+        for _, part in (Threads(1) if local else pool).map(work, jobs, *shards):
+            sums += part
+            del part
+            advance()
+    return sums, per_unit
 
 
-def _block(profiles: Profiles, per_unit: np.ndarray, blocks: int, index: int) -> np.ndarray:
-    """A plain function travels to a worker by name, and so finds the worker's compiled kernel."""
-    size = len(profiles.log_count) + WORD
-    together, terms = (aligned_zeros(size, dtype=kind) for kind in (np.uint32, np.float64))
-    return _share_out(index, blocks, per_unit, profiles, together, terms)
+def _cut_by_popularity(counts: np.ndarray, groups: int) -> list[np.ndarray]:
+    """Each group's columns, the most popular first. Groups have about as many entries each."""
+    columns = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    cuts = np.searchsorted(np.cumsum(counts[columns]), np.arange(groups) * counts.sum() / groups)
+    return [columns[a:b] for a, b in pairwise([*cuts, len(columns)]) if a < b]
+
+
+def _only(columns: np.ndarray, shard: Shard) -> Shard:
+    entries = np.flatnonzero(columns[shard.indices])
+    return Shard(np.searchsorted(entries, shard.indptr).astype(np.uint32), shard.indices[entries])
+
+
+def _job(
+    counts: list[np.ndarray],
+    rank: np.ndarray,
+    first_users: list[int],
+    chance: float,
+    per_unit: np.ndarray,
+    threads: int,
+    groups: tuple[int, int],
+    given_shards: list[Kept[Shard]],
+    own_shards: list[Kept[Shard]],
+) -> np.ndarray:
+    given = Group(counts[groups[0]], given_shards)
+    own = given if groups[0] == groups[1] else Group(counts[groups[1]], own_shards)
+    profiles = lay_out(own, given, rank, first_users, chance, threads)
+
+    def share(_: None, first: int) -> np.ndarray:
+        size = len(profiles.log_given) + WORD
+        scratch = (aligned_zeros(size, dtype=kind) for kind in (np.uint32, np.float64))
+        sums = np.zeros((len(per_unit), 2), np.int64)
+        return _share_out(first, threads, per_unit, profiles, *scratch, sums)
+
+    return Threads(threads).total(share, range(threads))
 
 
 @numba.njit(nogil=True, cache=True, fastmath={"contract"})
@@ -64,20 +114,24 @@ def _share_out(
     profiles: Profiles,
     together: np.ndarray,
     terms: np.ndarray,
+    sums: np.ndarray,
 ) -> np.ndarray:
     """Over every `stride`th item i and its users' more popular items j, each user's sums of
     -log p(i|j) - log p(j|i) and of its square.
 
-    A last word or group may run on to i and beyond. Those terms are still zero, as i only rises.
+    Within one group, a last word or row may run on to i and beyond. Those terms are still zero, as
+    i only rises.
     """
-    log_count, column_start, column_users, heads, tails, spans = profiles
-    head_words, in_head = heads.shape[1], np.uint32(len(column_users) - len(spans))
+    same, log_count, log_given, column_start, column_users, heads, tails, first_tailed, spans = (
+        profiles
+    )
+    head_words, in_head = heads.shape[1], column_start[first_tailed]
     last = np.uint32(len(column_users) - 1)
     twice_log = 2 * np.log(np.maximum(np.arange(column_start[1] + 1), 1))
-    sums = np.zeros((len(heads), 2), np.int64)
     for item in range(first, len(log_count), stride):
         column = range(column_start[item], column_start[item + 1])
-        words, has_tail = min(head_words, (item + WORD - 1) // WORD), item >= head_words * WORD
+        before = item if same else len(log_given)
+        words, has_tail = min(head_words, (before + WORD - 1) // WORD), item >= first_tailed
         touched = 0
         for entry in column:
             soon = min(entry + np.uint32(AHEAD), last)
@@ -88,25 +142,25 @@ def _share_out(
             count_members(together, heads, column_users[entry] * head_words, words)
             if has_tail:
                 for line in range(2):
-                    prefetch(tails, spans[soon - in_head, 0] * GROUP + 32 * line)
+                    prefetch(tails, spans[soon - in_head, 0] * ROW + 32 * line)
                 touched += spans[entry - in_head, 1] - spans[entry - in_head, 0]
-                for group in range(spans[entry - in_head, 0], spans[entry - in_head, 1]):
-                    for lane in range(GROUP):
-                        together[tails[group, lane]] += 1
+                for row in range(spans[entry - in_head, 0], spans[entry - in_head, 1]):
+                    for lane in range(ROW):
+                        together[tails[row, lane]] += 1
 
         # For a rare item in a wide catalogue, it is quicker to visit only what it touched.
-        few = has_tail and touched * GROUP < item // 3
-        swept = words * WORD if few else item
+        few = has_tail and touched * ROW < before // 3
+        swept = words * WORD if few else before
         for j in range(np.uint32(swept)):
-            terms[j] = log_count[item] + log_count[j] - twice_log[together[j]]
-        together[: swept if few else len(together) if has_tail else item + WORD] = 0
+            terms[j] = log_count[item] + log_given[j] - twice_log[together[j]]
+        together[: swept if few else len(together) if has_tail else before + WORD] = 0
         if few:
             for entry in column:
-                for group in range(spans[entry - in_head, 0], spans[entry - in_head, 1]):
-                    for lane in range(GROUP):
-                        j = tails[group, lane]
-                        if j < item and together[j]:
-                            terms[j] = log_count[item] + log_count[j] - twice_log[together[j]]
+                for row in range(spans[entry - in_head, 0], spans[entry - in_head, 1]):
+                    for lane in range(ROW):
+                        j = tails[row, lane]
+                        if j < before and together[j]:
+                            terms[j] = log_count[item] + log_given[j] - twice_log[together[j]]
                         together[j] = 0
 
         for entry in column:

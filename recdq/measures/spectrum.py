@@ -1,6 +1,15 @@
-"""The leading right singular vectors of a sparse matrix, by a restarted block Krylov method."""
+"""The leading right singular vectors of a sparse matrix M, from products of MᵀM with a block.
 
+A block Krylov method needs the fewest products, and much dense algebra between them. Where columns
+have few entries, that algebra costs more than the products, so a Chebyshev filter goes first.
+"""
+
+import functools
+from contextlib import AbstractContextManager, suppress
 from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from recdq.errors import RecdqError
 from recdq.measures.operators import Dense, Operator
@@ -12,6 +21,20 @@ ROUNDING = 1e-6
 BLOCKS_BEFORE_RESTART = 4
 MAX_STEPS = 300
 
+MOST_ENTRIES_A_COLUMN_TO_FILTER = 150
+MAX_FILTERS = 10
+MAX_DEGREE = 7
+WIDEST_SPREAD = 2_000  # of the Ritz values in a block that is filtered
+MOST_GROWTH = 1e6  # of one direction over another, before the columns are made orthogonal again
+
+
+def one_blas_thread() -> AbstractContextManager:
+    """BLAS's idle threads spin, which would starve the sparse products between its calls."""
+    return _libraries().limit(limits=1, user_api="blas")
+
+
+_libraries = functools.cache(ThreadpoolController)  # finding them takes milliseconds
+
 
 def leading_vectors(matrix: Operator, start: Dense, rank: int) -> tuple[Dense, Dense]:
     """Refine the columns of `start` until the first `rank` converge.
@@ -19,31 +42,95 @@ def leading_vectors(matrix: Operator, start: Dense, rank: int) -> tuple[Dense, D
     Returns σ² and V for as many vectors as `start` has, largest first. The spare ones speed
     convergence and make a good start for a similar matrix.
     """
+    if matrix.matrix.nnz <= MOST_ENTRIES_A_COLUMN_TO_FILTER * len(start):
+        with suppress(np.linalg.LinAlgError):
+            return _by_filtering(matrix, start, rank)
+    return _by_krylov(matrix, start, rank)
+
+
+def _ritz_pairs(
+    xp: Any, basis: Dense, image: Dense, rotation: Dense, values: Dense
+) -> tuple[Dense, Dense, Dense]:
+    """The vectors, their residuals, and the lengths of those."""
+    vectors, residual = basis @ rotation, image @ rotation
+    residual -= vectors * values
+    return vectors, residual, xp.sqrt(xp.einsum("ij,ij->j", residual, residual))
+
+
+def _allowed(values: Dense) -> Dense:
+    return TOLERANCE * values + 10 * ROUNDING * values[0]
+
+
+def _by_krylov(matrix: Operator, start: Dense, rank: int) -> tuple[Dense, Dense]:
     xp, width = matrix.xp, start.shape[1]
     basis = _orthonormal(xp, _orthonormal(xp, start))
     image = matrix.gram(basis)
     projected = basis.T @ image
     for _ in range(MAX_STEPS):
         values, rotation = _eigenpairs(xp, projected)
-        vectors = basis @ rotation[:, :width]
-        residual = image @ rotation[:, :width] - vectors * values[:width]
-        error = xp.sqrt(xp.einsum("ij,ij->j", residual, residual))
-        allowed = TOLERANCE * values[:width] + 10 * ROUNDING * values[0]
-        if (error <= allowed)[:rank].all():
+        vectors, block, error = _ritz_pairs(xp, basis, image, rotation[:, :width], values[:width])
+        if (error <= _allowed(values[:width]))[:rank].all():
             return values[:width], vectors
+        del vectors
         if basis.shape[1] >= BLOCKS_BEFORE_RESTART * width:
             kept = rotation[:, : 2 * width]
-            basis, image, projected = basis @ kept, image @ kept, xp.diag(values[: 2 * width])
+            basis = basis @ kept
+            image, projected = image @ kept, xp.diag(values[: 2 * width])
         useful = error > ROUNDING * values[0]
-        block = residual[:, useful] / error[useful]
+        block = block if useful.all() else block[:, useful]
+        block /= error[useful]
         for _ in range(2):  # once leaves float32 errors that the next products would amplify
-            block = _orthonormal(xp, block - basis @ (basis.T @ block))
+            block -= basis @ (basis.T @ block)
+            block = _orthonormal(xp, block)
         basis = xp.hstack((basis, block))
-        block_image = matrix.gram(block)
-        image = xp.hstack((image, block_image))
-        border = basis.T @ block_image
+        block = matrix.gram(block)
+        image = xp.hstack((image, block))
+        border = basis.T @ block
         projected = xp.hstack((xp.vstack((projected, border[: len(projected)].T)), border))
+        del block
     raise RecdqError(f"The rank-{rank} decomposition did not converge in {MAX_STEPS} steps.")
+
+
+def _by_filtering(matrix: Operator, block: Dense, rank: int) -> tuple[Dense, Dense]:
+    """Subspace iteration with polynomials that are small below the block's last Ritz value.
+
+    Raises LinAlgError on a spectrum for which float32 is too coarse.
+    """
+    xp = matrix.xp
+    for _ in range(MAX_FILTERS):
+        block = _orthonormal_in_order(matrix, block)
+        image = matrix.gram(block)
+        values, rotation = _eigenpairs(xp, block.T @ image)
+        if not values[0] < WIDEST_SPREAD * values[-1]:
+            break
+        vectors, block, error = _ritz_pairs(xp, block, image, rotation, values)
+        excess = matrix.get(error / _allowed(values))[:rank]
+        if excess.max() <= 1:
+            return values, vectors
+        (first, *others), steps = _plan_filter(matrix.get(values).astype(float), excess)
+        vectors *= values - first
+        block += vectors
+        del image, vectors
+        for step, root in enumerate(others, 1):
+            block /= values
+            block = block if step % steps else _orthonormal_in_order(matrix, block)
+            image = matrix.gram(block)
+            block *= -root
+            block += image
+            del image
+    raise np.linalg.LinAlgError
+
+
+def _plan_filter(values: np.ndarray, excess: np.ndarray) -> tuple[list[float], int]:
+    """The roots of a Chebyshev polynomial that would bring each residual well within what is
+    allowed, and how many of its factors can be applied in a row."""
+    rate = np.arccosh(np.maximum(2 * values[: len(excess)] / values[-1] - 1, 1.001))
+    degree = min(int(np.ceil(np.max(np.arccosh(np.maximum(4 * excess, 1)) / rate))), MAX_DEGREE)
+    steps = int(np.log(MOST_GROWTH) / np.log(2 * values[0] / values[-1]))
+    if excess.max() * TOLERANCE > 0.5:  # the Ritz values say little as yet
+        degree, steps = 3, 1
+    angles = np.pi * (np.arange(degree) + 0.5) / degree
+    return (values[-1] * (1 - np.cos(angles)) / 2).tolist(), steps
 
 
 def _eigenpairs(xp: Any, symmetric: Dense) -> tuple[Dense, Dense]:
@@ -57,3 +144,9 @@ def _orthonormal(xp: Any, block: Dense) -> Dense:
     values, rotation = _eigenpairs(xp, block.T @ block)
     kept = values > 10 * ROUNDING * values[0]
     return block @ (rotation[:, kept] / xp.sqrt(values[kept]))
+
+
+def _orthonormal_in_order(matrix: Operator, block: Dense) -> Dense:
+    """Gram-Schmidt by way of Cholesky, so that each column stays near its own vector."""
+    factor = np.linalg.cholesky(matrix.get(block.T @ block).astype(float))
+    return block @ matrix.put(np.linalg.inv(factor).T.astype(np.float32))

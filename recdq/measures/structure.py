@@ -4,31 +4,33 @@ M is perturbed to Mᴾ ≈ UΣVᵀ at rank k, and rebuilt as M̃ = UΣ̃Vᵀ wit
 what Eq. 13 reduces to. The error of M̃ in the perturbed cells is the measure.
 """
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from copy import deepcopy
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
-from recdq.errors import TooSmallError
-from recdq.measures.operators import operator
-from recdq.measures.perturbation import Perturbed, Perturber
-from recdq.measures.spectrum import ROUNDING, leading_vectors
-from recdq.runtime.cluster import workers
-from recdq.runtime.machine import cores, free_memory
+from recdq.errors import RecdqError, TooSmallError
+from recdq.matrix.sharded import ShardedMatrix, firsts, in_order
+from recdq.measures import perturbation
+from recdq.measures.draws import FOLDS
+from recdq.measures.operators import Dense, Operator, Summary, sharded_operator
+from recdq.measures.perturbation import Change, Ranges
+from recdq.measures.spectrum import ROUNDING, leading_vectors, one_blas_thread
+from recdq.runtime.cluster import Held, Threads, workers
+from recdq.runtime.machine import cores, free_memory, resolve_device
 from recdq.runtime.progress import step
-from recdq.runtime.sizing import perturbation_bytes
+from recdq.runtime.scratch import Kept, Scratch
+from recdq.runtime.sizing import card_bytes, perturbation_bytes
 
-FOLDS = 10
+logger = logging.getLogger(__name__)
 SPARE_VECTORS = 14
 MIN_SIDE = 8
 MIN_ENTRIES = 100
-
-Fold = tuple[np.ndarray, np.random.Generator]
 
 
 @dataclass(frozen=True)
@@ -40,32 +42,32 @@ class StructuralComplexity:
 
 
 class Structure:
-    """A canonical CSR matrix, decomposed once for any number of perturbations."""
+    """A canonical CSR matrix or a sharded one, decomposed once for any number of perturbations."""
 
     def __init__(
-        self, matrix: sparse.csr_array, rank: int, device: str = "cpu", cluster: str | None = None
+        self,
+        matrix: sparse.csr_array | ShardedMatrix,
+        rank: int,
+        device: str = "cpu",
+        cluster: str | None = None,
     ) -> None:
         if min(matrix.shape) < MIN_SIDE or matrix.nnz < MIN_ENTRIES:
             raise TooSmallError(
                 f"RMSE_SC needs at least {MIN_SIDE} users, {MIN_SIDE} items and {MIN_ENTRIES} "
                 f"entries, and there are {matrix.shape[0]}, {matrix.shape[1]} and {matrix.nnz}."
             )
-        # Values near 1 keep σ⁴, which residual norms reach, inside float32's range.
-        self._unit = float(np.abs(matrix.data).max()) or 1.0
-        values = (matrix.data / self._unit).astype(np.float32, copy=False)
-        matrix = sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
         self.rank = min(rank, min(matrix.shape) // 4)
-        self._device, self._cluster = device, cluster
-        self._perturber = Perturber(matrix)
-        self._matrix = operator(matrix, device, cores())
-        shape = (matrix.shape[1], min(self.rank + SPARE_VECTORS, min(matrix.shape)))
-        start = self._matrix.put(np.random.default_rng(0).standard_normal(shape, np.float32))
-        with threadpool_limits(1, "blas"):
-            _, self._vectors = leading_vectors(self._matrix, start, self.rank)
-        self._right = self._vectors[:, : self.rank]
-        self._left = self._matrix.times(self._right)
-        self._plain_rmse = self._plain_error(self._perturber.rows, matrix.indices, matrix.data)
-        if self._plain_rmse < 1e-3 * _root_mean_square(matrix.data) or not matrix.data.any():
+        self._source, self._width = matrix, min(self.rank + SPARE_VECTORS, *matrix.shape)
+        self._device = _device_with_room(device, matrix, self._width)
+        self._cluster = cluster if self._device == "cpu" else None
+        with self._sharded() as sharded:
+            ranges = Ranges.of(sharded)
+            original = sharded_operator(sharded, ranges.unit, self._device)
+            rng, shape = np.random.default_rng(0), (sharded.columns, self._width)
+            start = original.put(rng.random(shape, np.float32) - np.float32(0.5))
+            squares, self._vectors = leading_vectors(original, start, self.rank)
+            self._plain_rmse = self._plain_error(original, None)
+        if self._plain_rmse**2 <= 1e-6 * float(squares.sum()) / matrix.nnz:
             raise TooSmallError(
                 f"A rank-{self.rank} SVD fits the matrix exactly, so RMSE_SC, which divides by "
                 "its error, is undefined; the log needs more varied users."
@@ -74,82 +76,147 @@ class Structure:
     def dataset(
         self, seed: int, p: float, alpha: float, times: np.ndarray | None = None, repeats: int = 1
     ) -> list[StructuralComplexity]:
-        """The dataset's measures under each of `repeats` perturbations."""
-        if p * self._perturber.matrix.nnz < 2:
+        """The dataset's measures under each of `repeats` perturbations. A sharded matrix has its
+        own `times`."""
+        if p * self._source.nnz < 2:
             raise TooSmallError(f"A share p = {p} of the entries is too few to perturb; raise p.")
-
-        measure = partial(self._measure_dataset, seed, p, alpha, times)
-        results = dict(self._each("Dataset RMSE_SC", measure, range(repeats)))
-        return [results[repeat] for repeat in range(repeats)]
+        with self._sharded(times) as matrix:
+            measure = partial(self._measure_dataset, seed, p, alpha)
+            return self._each("Dataset RMSE_SC", matrix, measure, range(repeats))
 
     def interactions(self, seed: int, repeats: int = 1) -> np.ndarray:
         """|M - M̃| for each entry when its fold is perturbed, over the plain SVD's RMSE."""
-        entries = self._perturber.matrix.nnz
-        errors = np.zeros(entries, np.float32)
-        for repeat in range(repeats):
-            folds = draw_folds(entries, seed, repeat)
-            for fold, found in self._each("RMSE_SC by interaction", self._measure_fold, folds):
-                errors[folds[fold][0]] += found
-        return errors / np.float32(repeats * self._plain_rmse)
+        return np.concatenate([part.load() for part in self.interactions_by_shard(seed, repeats)])
 
-    def _each(self, description: str, measure: Callable, jobs: Sequence) -> Iterator[tuple]:
-        """Whole perturbations run side by side, which needs no waiting between threads."""
-        with threadpool_limits(1, "blas"), step(description, len(jobs)) as advance:
-            threads = 1 if self._cluster else max(cores() // len(jobs), 1)
-            with self._workers() as pool:
-                for result in pool.map(partial(measure, threads), jobs):
-                    advance()
-                    yield result
+    def interactions_by_shard(self, seed: int, repeats: int = 1) -> list[Kept[np.ndarray]]:
+        scores: list[Kept[np.ndarray]] = []
+        with self._sharded() as matrix:
+            for repeat in range(repeats):
+                measure = partial(self._measure_fold, Scratch(), seed, repeat)
+                folds = self._each("RMSE_SC by interaction", matrix, measure, range(FOLDS))
+                scale = np.float32(repeats * self._plain_rmse)
+                add = partial(_add_folds, seed, repeat, scale)
+                by_shard = [list(errors) for errors in zip(*folds, strict=True)]
+                earlier: Sequence = scores if repeat else [None] * len(by_shard)
+                scores = Threads(cores()).keep(add, firsts(matrix.entries), by_shard, earlier)
+        return scores
 
-    def _workers(self) -> AbstractContextManager:
-        if self._device != "cpu":
-            return workers(None, most_threads=1)
-        matrix = self._perturber.matrix
-        return workers(
-            self._cluster, free_memory() // perturbation_bytes(matrix.nnz, *matrix.shape)
-        )
+    @contextmanager
+    def _sharded(self, times: np.ndarray | None = None) -> Iterator[ShardedMatrix]:
+        with one_blas_thread():
+            if isinstance(self._source, ShardedMatrix):
+                yield self._source
+                return
+            with workers(self._cluster) as pool:
+                yield ShardedMatrix.of(self._source, pool, times)
+
+    def _each(
+        self, description: str, matrix: ShardedMatrix, measure: Callable, jobs: Sequence
+    ) -> list:
+        """Threads take whole perturbations while they fit, which needs no waiting between them."""
+        ranges, at_once = Ranges.of(matrix), 1
+        original = sharded_operator(matrix, ranges.unit, self._device)
+        if self._device == "cpu" and isinstance(matrix.pool, Threads):
+            each = perturbation_bytes(matrix.entries.max(), matrix.columns, self._width)
+            at_once = max(min(matrix.pool.threads, len(jobs), free_memory() // each), 1)
+            original = original.on(Threads(matrix.pool.threads // at_once))
+        results = []
+        with step(description, len(jobs)) as advance:
+            for _, result in Threads(at_once).map(partial(measure, original, ranges), jobs):
+                results.append(result)
+                advance()
+        return results
 
     def _measure_dataset(
-        self, seed: int, p: float, alpha: float, times: np.ndarray | None, threads: int, repeat: int
+        self, seed: int, p: float, alpha: float, original: Operator, ranges: Ranges, repeat: int
     ) -> StructuralComplexity:
-        rng = np.random.default_rng([seed, repeat])
-        perturbed = self._perturber.sample(p, alpha, times, rng)
-        errors, sigma, corrected = self._rebuild(perturbed, threads)
-        rmse = _root_mean_square(errors)
-        plain = self._plain_error(perturbed.rows, perturbed.columns, perturbed.true_values)
-        shift = np.abs(corrected - sigma)
+        changes = perturbation.sample(original.matrix, ranges, p, alpha, seed, repeat)
+        errors, sigma, corrected = self._rebuild(original, changes, _sum_squares)
+        rmse, shift = _root_mean(errors), np.abs(corrected - sigma)
+        rmse_sc = rmse / self._plain_error(original, changes)
         d_sc, d_spec = float(shift.mean()), float((shift / sigma).mean())
-        return StructuralComplexity(rmse * self._unit, rmse / plain, d_sc * self._unit, d_spec)
+        return StructuralComplexity(rmse * ranges.unit, rmse_sc, d_sc * ranges.unit, d_spec)
 
-    def _measure_fold(self, threads: int, fold: Fold) -> np.ndarray:
-        members, rng = fold
-        rng = deepcopy(rng)  # a cluster may run a fold twice
-        errors, *_ = self._rebuild(self._perturber.fold(members, rng), threads)
-        return np.abs(errors[: len(members)])
+    def _measure_fold(
+        self,
+        scratch: Scratch,
+        seed: int,
+        repeat: int,
+        original: Operator,
+        ranges: Ranges,
+        fold: int,
+    ) -> list[Kept[np.ndarray]]:
+        changes = perturbation.fold(original.matrix, ranges, seed, repeat, fold)
+        errors, *_ = self._rebuild(original, changes, _of_entries)
+        return in_order((shard, scratch.keep(found)) for shard, found in errors)
 
-    def _rebuild(self, perturbed: Perturbed, threads: int) -> tuple[np.ndarray, ...]:
-        """M - M̃ in the perturbed cells, σᴾ and σ̃."""
-        matrix = operator(perturbed.matrix, self._device, threads)
-        xp = matrix.xp
-        squares, vectors = leading_vectors(matrix, self._vectors, self.rank)
+    def _rebuild(
+        self, original: Operator, changes: list[Held], summary: Summary
+    ) -> tuple[Iterator, np.ndarray, np.ndarray]:
+        """Each shard's summary of M - M̃ in the perturbed cells, σᴾ and σ̃."""
+        perturbed = original.changed(changes)
+        squares, vectors = leading_vectors(perturbed, self._vectors, self.rank)
+        squares = perturbed.get(squares)
         rank = int((squares[: self.rank] > ROUNDING * squares[0]).sum())
-        sigma, vectors = xp.sqrt(squares[:rank]), vectors[:, :rank]
-        original = self._matrix.times(vectors)
-        corrected = xp.sqrt(xp.einsum("ij,ij->j", original, original))
-        right = vectors * (corrected / sigma)
-        rebuilt = matrix.dots(matrix.times(vectors), right, perturbed.rows, perturbed.columns)
-        return perturbed.true_values - rebuilt, matrix.get(sigma), matrix.get(corrected)
+        sigma, corrected = np.sqrt(squares[:rank]), np.sqrt(original.squares(vectors)[:rank])
+        return (
+            self._errors(perturbed, vectors, corrected / sigma, changes, summary),
+            sigma,
+            corrected,
+        )
 
-    def _plain_error(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> float:
-        return _root_mean_square(values - self._matrix.dots(self._left, self._right, rows, columns))
+    def _plain_error(self, original: Operator, cells: list[Held] | None) -> float:
+        weights = np.ones(self.rank)
+        return _root_mean(self._errors(original, self._vectors, weights, cells, _sum_squares))
+
+    def _errors(
+        self, matrix: Operator, vectors: Dense, weights: np.ndarray, *rest: Any
+    ) -> Iterator:
+        """The spare vectors count for nothing."""
+        return matrix.errors(vectors, np.pad(weights, (0, vectors.shape[1] - len(weights))), *rest)
 
 
-def draw_folds(entries: int, seed: int, repeat: int) -> list[Fold]:
-    """Ten disjoint sets of entries, each with the generator that perturbs it."""
-    rng = np.random.default_rng([seed, repeat, FOLDS])
-    fold = rng.permuted(np.tile(np.arange(FOLDS, dtype=np.int8), entries // FOLDS + 1)[:entries])
-    return [(np.flatnonzero(fold == f), child) for f, child in enumerate(rng.spawn(FOLDS))]
+def _device_with_room(device: str, matrix: sparse.csr_array | ShardedMatrix, width: int) -> str:
+    """`auto` gives way to the CPU where the matrix does not fit on the card."""
+    chosen = resolve_device(device) if device in ("auto", "cuda") else device
+    if chosen != "cuda":
+        return chosen
+    needed, free = card_bytes(matrix.nnz, matrix.shape, width), free_memory(chosen)
+    if needed <= free:
+        return chosen
+    lack = (
+        f"RMSE_SC needs about {needed / 1e9:,.1f} GB on the GPU, and {free / 1e9:,.1f} GB is free"
+    )
+    if device != "auto":
+        raise RecdqError(f"{lack}; pass --device cpu, or shorten --window-days.")
+    logger.warning("%s, so it runs on the CPU.", lack)
+    return "cpu"
 
 
-def _root_mean_square(values: np.ndarray) -> float:
-    return float(np.sqrt(np.mean(np.square(values), dtype=np.float64)))
+def _add_folds(
+    seed: int,
+    repeat: int,
+    scale: np.float32,
+    first: int,
+    folds: list[Kept[np.ndarray]],
+    earlier: np.ndarray | None,
+) -> np.ndarray:
+    """Put the errors of a shard's folds back in the order of its entries."""
+    errors = np.concatenate([fold.load() for fold in folds])
+    scores = np.empty_like(errors)
+    order = np.argsort(perturbation.folds_of(seed, repeat, first, len(errors)), kind="stable")
+    scores[order] = errors / scale
+    return scores if earlier is None else scores + earlier
+
+
+def _of_entries(errors: np.ndarray, change: Change | None) -> np.ndarray:
+    return np.abs(errors[change.stored] if change else errors)
+
+
+def _sum_squares(errors: np.ndarray, change: Change | None) -> tuple[float, int]:
+    return float(np.einsum("i,i", errors, errors, dtype=float)), len(errors)
+
+
+def _root_mean(sums: Iterator[tuple[int, tuple[float, int]]]) -> float:
+    total, count = np.sum(in_order(sums), 0)
+    return float(np.sqrt(total / count))

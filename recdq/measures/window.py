@@ -1,7 +1,7 @@
 """The measures of a window of events, each on the matrix that its paper defines."""
 
 import statistics
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 import numpy as np
 from scipy import sparse
@@ -9,37 +9,35 @@ from scipy import sparse
 from recdq.errors import TooSmallError
 from recdq.events.coded import Events
 from recdq.matrix.entries import Entries, merge_repeats
+from recdq.matrix.sharded import ShardedMatrix
 from recdq.measures.coherence import user_coherence
 from recdq.measures.structure import Structure
-from recdq.runtime.machine import resolve_device
 from recdq.settings import Settings
 
 # The dataset's measures are random. Several draws give a steadier mean, and its error.
 DATASET_DRAWS = 4
 
 
-@dataclass(frozen=True)
-class StructureScores:
-    entries: Entries
-    interaction_rmse_sc: np.ndarray
-    dataset: dict[str, float]
-
-
 def positive_core(entries: Entries, settings: Settings) -> Entries:
     positives = entries.positives(settings.positive_threshold)
     core = positives.core(settings.min_core)
-    if not len(positives) and len(entries):
+    require_core(len(entries), len(positives), len({*core.user[:1], *core.user[-1:]}), settings)
+    return core
+
+
+def require_core(entries: int, positives: int, users: int, settings: Settings) -> None:
+    """The core of the positives needs two `users` or more."""
+    if not positives and entries:
         raise TooSmallError(
             f"No rating in {settings.log or 'the log'} is above {settings.positive_threshold:g}; "
             "set --positive-above for its scale, or pass --rating none."
         )
-    if not len(core) or core.user[0] == core.user[-1]:
+    if users < 2:
         raise TooSmallError(
-            f"{settings.log or 'The log'} is too small to measure: of its {len(positives):,} "
+            f"{settings.log or 'The log'} is too small to measure: of its {positives:,} "
             f"positive entries, no two users are left once every user and item must have "
             f"{settings.min_core}; use a longer window or a lower --min-core."
         )
-    return core
 
 
 def score_users(core: Entries, cluster: str | None) -> dict[str, np.ndarray]:
@@ -56,15 +54,14 @@ def window_coherence(events: Events, settings: Settings) -> dict[str, np.ndarray
         return None
 
 
-def decompose(matrix: sparse.csr_array, settings: Settings) -> Structure:
-    device = resolve_device(settings.device)
-    return Structure(matrix, settings.structure.rank, device, settings.cluster)
+def decompose(matrix: sparse.csr_array | ShardedMatrix, settings: Settings) -> Structure:
+    return Structure(matrix, settings.structure.rank, settings.device, settings.cluster)
 
 
-def score_structure(entries: Entries, settings: Settings) -> StructureScores:
-    core, options = entries.core(settings.min_core), settings.structure
-    structure = decompose(core.to_matrix(rated=True).csr, settings)
-    draws = structure.dataset(settings.seed, options.p, options.alpha, core.time, DATASET_DRAWS)
-    dataset = {name: statistics.fmean(asdict(d)[name] for d in draws) for name in asdict(draws[0])}
-    dataset["rmse_sc_error"] = statistics.stdev(d.rmse_sc for d in draws) / DATASET_DRAWS**0.5
-    return StructureScores(core, structure.interactions(settings.seed, options.repeats), dataset)
+def dataset_structure(structure: Structure, settings: Settings) -> dict[str, float]:
+    """The means of several draws, and the standard error of RMSE_SC's."""
+    options = settings.structure
+    draws = structure.dataset(settings.seed, options.p, options.alpha, repeats=DATASET_DRAWS)
+    means = {name: statistics.fmean(asdict(d)[name] for d in draws) for name in asdict(draws[0])}
+    error = statistics.stdev(d.rmse_sc for d in draws) / DATASET_DRAWS**0.5
+    return means | {"rmse_sc_error": error}

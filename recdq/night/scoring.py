@@ -1,5 +1,6 @@
 """A window's measures as the tables and the summary that users get."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,39 +8,28 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from recdq.errors import TooSmallError
 from recdq.events.coded import Events
 from recdq.events.read import Log
-from recdq.matrix.entries import merge_repeats
+from recdq.matrix.sharded import Shard, ShardedMatrix
 from recdq.matrix.shards import SHARD_ROWS as SHARD_ROWS
-from recdq.matrix.shards import Loader, cut_into_shards
-from recdq.measures.window import positive_core, score_structure, score_users
+from recdq.matrix.shards import Loader, Window, cut_into_shards
+from recdq.measures.coherence import coherence_by_shard
+from recdq.measures.order_statistics import quantiles
+from recdq.measures.structure import SPARE_VECTORS
+from recdq.measures.window import dataset_structure, decompose, require_core
+from recdq.runtime.cluster import Threads, workers
+from recdq.runtime.machine import cores, free_memory
 from recdq.runtime.progress import step
-from recdq.runtime.sizing import require_memory, scoring_bytes
+from recdq.runtime.scratch import Kept, Scratch
+from recdq.runtime.sizing import SHARD_BYTES_PER_ROW, require_memory, scoring_bytes
 from recdq.settings import Settings
 from recdq.store.folder import INTERACTIONS, USERS
 from recdq.store.records import Distribution, Scores
-from recdq.store.tables import ITEMS, NIGHT_INTERACTIONS
+from recdq.store.tables import ITEMS, NIGHT_INTERACTIONS, Append, writing_tables
 
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
-
-
-@dataclass(frozen=True)
-class Scored:
-    users: pa.Table
-    interactions: pa.Table | None
-    scores: Scores
-
-    def write(self, folder: Path) -> None:
-        pq.write_table(self.users, folder / USERS, use_dictionary=False)
-        if self.interactions is None:
-            (folder / INTERACTIONS).unlink(missing_ok=True)
-        else:
-            # Without Arrow's own schema in the file, the ids read back as plain text.
-            options = {"use_dictionary": ["user", "item"], "store_schema": False}
-            pq.write_table(self.interactions, folder / INTERACTIONS, **options)
 
 
 def score_window(
@@ -49,95 +39,154 @@ def score_window(
     folder: Path,
     tonight: int | None,
 ) -> Scores:
-    """Score the shards' events, and write the tables into `folder`."""
-    events = _joined(shards, item_ids)
-    scored = _score(events, settings)
-    scored.write(folder)
-    if scored.interactions is not None:
-        table = scored.interactions
-        codes = [table[name].combine_chunks().indices.to_numpy() for name in ("user", "item")]
-        table = table.cast(pa.schema({"user": pa.string(), "item": pa.string(), "rmse_sc": "f4"}))
-        items = table.group_by("item").aggregate([("rmse_sc", "count"), ("rmse_sc", "mean")])
-        names = {"rmse_sc_count": "users", "rmse_sc_mean": "rmse_sc"}
-        pq.write_table(items.rename_columns(names), folder / ITEMS)
-        if tonight is not None and events.day is not None:
-            pairs = (events.user * np.int64(len(item_ids)) + events.item)[events.day == tonight]
-            own = np.isin(codes[0] * np.int64(len(item_ids)) + codes[1], pairs)
-            pq.write_table(table.filter(own), folder / NIGHT_INTERACTIONS)
-    return scored.scores
+    """Score the events of `shards`, which come in the order of their users' keys, and write the
+    tables into `folder`. Entries with an event on the day `tonight` get a table of their own."""
+    with writing_tables(folder, (USERS, INTERACTIONS, ITEMS, NIGHT_INTERACTIONS)) as append:
+        return _score(shards, item_ids, settings, tonight, append)
 
 
-def _joined(shards: Sequence[Loader], item_ids: pa.Array) -> Events:
-    parts = [load() for load in shards]
-    firsts = np.cumsum([0, *(len(part.user_ids) for part in parts)], dtype=np.int32)
-    user = np.concatenate([part.user + first for part, first in zip(parts, firsts, strict=False)])
-    user_ids = pa.concat_arrays([part.user_ids for part in parts])
-    filled = [part for part in parts if len(part)] or parts
-    columns = {
-        name: np.concatenate([getattr(part, name) for part in filled])
-        for name in ("item", "time", "day", "rating")
-        if getattr(filled[0], name) is not None
-    }
-    return Events(user=user, user_ids=user_ids, item_ids=item_ids, **columns)
+@dataclass(frozen=True)
+class Scored:
+    users: pa.Table
+    interactions: pa.Table | None
+    scores: Scores
+
+    def write(self, folder: Path) -> None:
+        with writing_tables(folder, (USERS, INTERACTIONS)) as append:
+            append(USERS, self.users)
+            if self.interactions is not None:
+                append(INTERACTIONS, self.interactions)
 
 
 def score_events(events: Events, settings: Settings) -> Scored:
-    return _score(_joined(cut_into_shards(events), events.item_ids), settings)
+    """The same for events that are in memory, with the tables in memory too."""
+    parts: dict[str, list[pa.Table]] = defaultdict(list)
+
+    def append(name: str, rows: pa.Table) -> None:
+        parts[name].append(rows)
+
+    scores = _score(cut_into_shards(events), events.item_ids, settings, None, append)
+    tables = {name: pa.concat_tables(rows) for name, rows in parts.items()}
+    return Scored(tables[USERS], tables.get(INTERACTIONS), scores)
 
 
-def _score(events: Events, settings: Settings) -> Scored:
-    structured = "structure" not in settings.skip
+def _score(
+    shards: Sequence[Loader],
+    item_ids: pa.Array,
+    settings: Settings,
+    tonight: int | None,
+    append: Append,
+) -> Scores:
+    structured, above = "structure" not in settings.skip, settings.positive_threshold
+    fitting = free_memory() // (2 * SHARD_ROWS * SHARD_BYTES_PER_ROW) if len(shards) > 1 else None
+    with workers(settings.cluster, fitting) as pool:
+        with step("Merging repeats"):
+            window = Window(shards, len(item_ids), pool, above, tonight if structured else None)
+            _require_room(window, settings, structured)
+            rated = window.core(settings.min_core, None) if structured else None
+            all_positive = window.positives == window.entries
+            core, _ = rated if rated and all_positive else window.core(settings.min_core, above)
+        require_core(window.entries, window.positives, core.shape[0], settings)
+        left_out = {
+            "repeats": window.events - window.entries,
+            "not_positive": window.entries - window.positives,
+            "below_min_core": window.positives - core.nnz,
+        }
+        del window
+        with step("Surprise and Conditional Surprise"):
+            scores = _score_users(core, left_out, append)
+        del core
+        if rated is None:
+            return scores
+        matrix, items = rated
+        try:
+            with step("Structure"):
+                structure = decompose(matrix, settings)
+                dataset = dataset_structure(structure, settings)
+                errors = structure.interactions_by_shard(settings.seed, settings.structure.repeats)
+        except TooSmallError as error:
+            return scores.model_copy(update={"structure_note": str(error)})
+        _list_interactions(matrix, item_ids.take(items).cast(pa.string()), errors, append)
+    scores.distributions["interaction_rmse_sc"] = _summarise(errors, matrix.nnz)
+    return scores.model_copy(update=dataset)
+
+
+def _require_room(window: Window, settings: Settings, structured: bool) -> None:
+    """A cluster's workers hold the shards, and the device the vectors, so those do not count."""
+    width = (settings.structure.rank + SPARE_VECTORS) * structured
+    shard = 0 if settings.cluster else window.largest
     require_memory(
-        scoring_bytes(len(events), *events.shape, structured),
-        f"Scoring {len(events):,} events of {events.shape[0]:,} users",
+        scoring_bytes(shard, window.users, window.items, width),
+        f"Scoring {window.events:,} events of {window.users:,} users",
         "pass --skip structure, " * structured,
     )
-    with step("Surprise and Conditional Surprise"):
-        entries = merge_repeats(events)
-        core = positive_core(entries, settings)
-        users = score_users(core, settings.cluster)
-    positives = len(entries)
-    if entries.rating is not None:
-        positives = int(np.count_nonzero(entries.rating > settings.positive_threshold))
-    surprise, conditional = users["surprise"], users["conditional_surprise"]
-    varied = min(surprise.std(), conditional.std()) > 1e-9
-    correlation = float(np.corrcoef(surprise, conditional)[0, 1]) if varied else None
-    scores = Scores(
-        users=len(surprise),
-        items=int(np.count_nonzero(np.bincount(core.item))),
-        interactions=len(core),
-        left_out={
-            "repeats": len(events) - len(entries),
-            "not_positive": len(entries) - positives,
-            "below_min_core": positives - len(core),
-        },
-        mean_surprise=surprise.mean(),
-        mean_conditional_surprise=conditional.mean(),
-        slope=correlation and correlation * conditional.std() / surprise.std(),
-        r_squared=correlation and correlation**2,
-        distributions={n: _summarise(users[n]) for n in ("surprise", "conditional_surprise")},
+
+
+def _score_users(core: ShardedMatrix, left_out: dict[str, int], append: Append) -> Scores:
+    scratch, users = Scratch(), core.shape[0]
+    kept: dict[str, list[Kept[np.ndarray]]] = {"surprise": [], "conditional_surprise": []}
+    for measures, ids in zip(coherence_by_shard(core), core.in_turn(_user_ids), strict=True):
+        for name, parts in kept.items():
+            parts.append(scratch.keep(measures[name].astype(np.float32)))
+        append(USERS, pa.table({"user": ids} | {n: _rounded(c) for n, c in measures.items()}))
+    distributions = {name: _summarise(parts, users) for name, parts in kept.items()}
+    means = np.array([[summary.mean] for summary in distributions.values()])
+    centred = ([s.load(), cs.load()] - means for s, cs in zip(*kept.values(), strict=True))
+    (s_s, s_cs), (_, cs_cs) = np.sum([np.inner(part, part) for part in centred], 0) / users
+    varied = min(s_s, cs_cs) > 1e-12
+    return Scores(
+        users=users,
+        items=core.columns,
+        interactions=core.nnz,
+        left_out=left_out,
+        mean_surprise=distributions["surprise"].mean,
+        mean_conditional_surprise=distributions["conditional_surprise"].mean,
+        slope=s_cs / s_s if varied else None,
+        r_squared=min(s_cs**2 / (s_s * cs_cs), 1) if varied else None,
+        distributions=distributions,
     )
-    table = pa.table(users | {"user": events.user_ids.take(users["user"])})
-    del core
-    if not structured:
-        return Scored(table, None, scores)
-    try:
-        with step("Structure"):
-            structure = score_structure(entries, settings)
-    except TooSmallError as error:
-        return Scored(table, None, scores.model_copy(update={"structure_note": str(error)}))
-    scores.distributions["interaction_rmse_sc"] = _summarise(structure.interaction_rmse_sc)
-    interactions = {
-        "user": pa.DictionaryArray.from_arrays(structure.entries.user, events.user_ids),
-        "item": pa.DictionaryArray.from_arrays(structure.entries.item, events.item_ids),
-        "rmse_sc": structure.interaction_rmse_sc,
-    }
-    return Scored(table, pa.table(interactions), scores.model_copy(update=structure.dataset))
 
 
-def _summarise(values: np.ndarray) -> Distribution:
-    quantiles = dict(zip(map(str, QUANTILES), np.quantile(values, QUANTILES).tolist(), strict=True))
-    return Distribution(count=len(values), mean=values.mean(dtype=float), quantiles=quantiles)
+def _rounded(column: np.ndarray) -> np.ndarray:
+    """Doubles with a float32's seven digits take less than half the room on disk."""
+    return column.astype(np.float32).astype(float) if column.dtype == float else column
+
+
+def _list_interactions(
+    matrix: ShardedMatrix, item_ids: pa.Array, errors: list[Kept[np.ndarray]], append: Append
+) -> None:
+    counts, sums = np.zeros(matrix.columns, np.int64), np.zeros(matrix.columns)
+    for shard, kept in zip(matrix.in_turn(_without_values), errors, strict=True):
+        error, item = kept.load(), shard.indices.view(np.int32)
+        user = np.arange(len(shard.lengths), dtype=np.int32).repeat(shard.lengths)
+        ids = {"user": (user, shard.user_ids), "item": (item, item_ids)}
+        columns = {name: pa.DictionaryArray.from_arrays(*ids[name], safe=False) for name in ids}
+        append(INTERACTIONS, pa.table(columns | {"rmse_sc": error}))
+        if shard.tonight is not None:
+            own = np.flatnonzero(shard.tonight)
+            columns = {
+                name: column.take(own).dictionary_decode() for name, column in columns.items()
+            }
+            append(NIGHT_INTERACTIONS, pa.table(columns | {"rmse_sc": error[own]}))
+        counts += np.bincount(item, minlength=matrix.columns)
+        sums += np.bincount(item, error, matrix.columns)
+    append(ITEMS, pa.table({"item": item_ids, "users": counts, "rmse_sc": _rounded(sums / counts)}))
+
+
+def _user_ids(shard: Shard) -> pa.Array:
+    return shard.user_ids
+
+
+def _without_values(shard: Shard) -> Shard:
+    return Shard(shard.indptr, shard.indices, tonight=shard.tonight, user_ids=shard.user_ids)
+
+
+def _summarise(parts: list[Kept[np.ndarray]], count: int) -> Distribution:
+    found = quantiles(Threads(cores()), parts, count, QUANTILES).tolist()
+    mean = sum(part.load().sum(dtype=float) for part in parts) / count
+    return Distribution(
+        count=count, mean=mean, quantiles=dict(zip(map(str, QUANTILES), found, strict=True))
+    )
 
 
 def summary_of(log: Log, scored: Scored, settings: Settings) -> dict[str, Any]:

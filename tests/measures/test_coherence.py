@@ -7,7 +7,8 @@ from scipy import sparse
 import recdq
 from benchmarks.generated import skewed_matrix
 from recdq.errors import InputError
-from recdq.measures import pairs
+from recdq.matrix import sharded
+from recdq.runtime import cluster, sizing
 from tests import oracles
 
 profiles = st.lists(st.sets(st.integers(0, 24), min_size=1), min_size=2, max_size=9)
@@ -44,11 +45,22 @@ def test_threads_give_the_dense_result_bit_for_bit_alike(monkeypatch):
     together, lengths = dense.T @ dense, dense.sum(1)
     terms = -np.log(np.maximum(together, 1) / np.maximum(together.diagonal(), 1))
     results = []
+    monkeypatch.setattr(sharded, "ENTRIES_WORTH_THREADS", 0)
     for cores in (1, 3):
-        monkeypatch.setattr(pairs, "cores", lambda cores=cores: cores)
+        monkeypatch.setattr(cluster, "cores", lambda cores=cores: cores)
         results.append(recdq.user_coherence(matrix)["conditional_surprise"].to_numpy())
     np.testing.assert_array_equal(*results)
     np.testing.assert_allclose(results[0], ((dense @ terms) * dense).sum(1) / lengths**2)
+
+
+@pytest.mark.parametrize(("items", "groups"), [(700, 2), (700, 7), (200_000, 3), (40, 60)])
+def test_groups_of_items_give_what_one_group_gives(monkeypatch, items, groups):
+    matrix = skewed_matrix(1500, items, 60_000, seed=0)
+    whole = recdq.user_coherence(matrix)
+    monkeypatch.setattr(sizing, "PAIR_ENTRIES_AT_ONCE", matrix.nnz / groups)
+    monkeypatch.setattr(sizing, "PAIR_ENTRIES_AT_ONCE_PER_USER", 0)
+    assert sizing.plan_pairs(matrix.nnz, 1500, 1, 1e9)[0] >= groups
+    np.testing.assert_allclose(recdq.user_coherence(matrix), whole, atol=1e-9)
 
 
 def test_an_empty_row_is_no_user_and_a_stored_zero_is_no_interaction():

@@ -7,11 +7,12 @@ from scipy import sparse, stats
 
 import recdq
 from benchmarks.generated import skewed_matrix
-from recdq.errors import TooSmallError
-from recdq.measures.operators import NumbaOperator, TorchOperator
-from recdq.measures.perturbation import Perturber
+from benchmarks.perturbed import folds, sampled
+from recdq.errors import RecdqError, TooSmallError
+from recdq.measures import structure
+from recdq.measures.operators import operator
 from recdq.measures.spectrum import leading_vectors
-from recdq.measures.structure import Structure, draw_folds
+from recdq.measures.structure import Structure
 from tests import oracles
 
 
@@ -31,8 +32,8 @@ def test_each_interaction_follows_the_equations(users, items, rank, rated):
     dense, cells = matrix.toarray().astype(float), matrix.nonzero()
     u, sigma, v = oracles.plain_svd(dense, rank)
     expected = np.full(matrix.nnz, np.nan)
-    for members, rng in draw_folds(matrix.nnz, seed=3, repeat=0):
-        perturbed = Perturber(matrix).fold(members, rng).matrix.toarray().astype(float)
+    for members, fold in folds(matrix, seed=3):
+        perturbed = fold.matrix.toarray().astype(float)
         expected[members] = np.abs(dense - oracles.rebuild(dense, perturbed, rank)[0])[cells][
             members
         ]
@@ -47,7 +48,7 @@ def test_each_interaction_follows_the_equations(users, items, rank, rated):
 def test_the_dataset_measures_follow_the_equations(rank):
     matrix = ratings()
     dense = matrix.toarray().astype(float)
-    perturbed = Perturber(matrix).sample(0.1, 0.7, None, np.random.default_rng([5, 0]))
+    perturbed = sampled(matrix, 0.1, 0.7, seed=5)
     rebuilt, sigma, corrected = oracles.rebuild(
         dense, perturbed.matrix.toarray().astype(float), rank
     )
@@ -67,7 +68,7 @@ def test_the_dataset_measures_follow_the_equations(rank):
 @given(st.integers(0, 10**6), st.booleans())
 def test_a_perturbation_changes_what_the_paper_says_and_nothing_else(seed, rated):
     matrix = ratings(60, 50, rated)
-    perturbed = Perturber(matrix).sample(0.2, 0.7, None, np.random.default_rng(seed))
+    perturbed = sampled(matrix, 0.2, 0.7, seed)
     before, after = matrix.toarray(), perturbed.matrix.toarray()
     moved = matrix.nnz * (6 if rated else 20) // 100
     assert ((before > 0) & (after == 0)).sum() == ((before == 0) & (after > 0)).sum() == moved
@@ -81,10 +82,32 @@ def test_a_perturbation_changes_what_the_paper_says_and_nothing_else(seed, rated
     np.testing.assert_array_equal(perturbed.true_values, before[perturbed.rows, perturbed.columns])
 
 
+@pytest.mark.parametrize("rated", [True, False])
+def test_folds_are_disjoint_and_each_shuffles_or_moves_all_of_its_entries(rated):
+    matrix = ratings(60, 50, rated)
+    before, cells, seen = matrix.toarray(), matrix.nonzero(), []
+    for members, fold in folds(matrix, seed=0):
+        after = fold.matrix.toarray()
+        np.testing.assert_array_equal(*(np.delete(m[cells], members) for m in (before, after)))
+        assert sorted(after[after > 0]) == sorted(matrix.data)
+        assert (after[cells][members] > 0).tolist() == [rated] * len(members)
+        assert (after != before).any()
+        seen += members.tolist()
+    assert sorted(seen) == list(range(matrix.nnz))
+
+
+def test_entries_move_to_all_the_empty_cells_of_a_matrix_that_has_too_few():
+    dense = np.ones((20, 20), np.float32)
+    dense[[0, 7, 19], [0, 3, 19]] = 0
+    after = sampled(sparse.csr_array(dense), 0.1, 0.7, seed=0).matrix.toarray()
+    assert after[dense == 0].tolist() == [1, 1, 1]
+    assert (after == 0).sum() == 39
+
+
 def test_entries_are_drawn_in_proportion_to_their_time():
     matrix = ratings()
     times = np.random.default_rng(0).permutation(matrix.nnz).astype(float)
-    perturbed = Perturber(matrix).sample(0.05, 1, times + 1e9, np.random.default_rng(0))
+    perturbed = sampled(matrix, 0.05, 1, seed=0, times=times + 1e9)
     drawn = sparse.csr_array((times, matrix.indices, matrix.indptr))[
         perturbed.rows, perturbed.columns
     ]
@@ -130,20 +153,29 @@ def test_a_matrix_with_no_measure_is_refused(matrix, says):
         recdq.structural_complexity(matrix)
 
 
-@pytest.mark.parametrize("make", [lambda m: NumbaOperator(m, 2), lambda m: TorchOperator(m, "cpu")])
-def test_both_operators_find_the_singular_values(make):
+@pytest.mark.parametrize("device", ["cpu", "cpu:0"])
+def test_both_operators_find_the_singular_values(device):
     matrix = ratings()
-    operator = make(matrix)
-    start = operator.put(np.random.default_rng(0).standard_normal((300, 30), np.float32))
-    squares, vectors = leading_vectors(operator, start, 20)
-    dense = matrix.toarray()
-    np.testing.assert_allclose(
-        operator.get(squares)[:20] ** 0.5, oracles.plain_svd(dense, 20)[1], 1e-3
-    )
-    rows, columns = matrix.nonzero()
-    rebuilt = operator.dots(operator.times(vectors), vectors, rows, columns)
-    v = operator.get(vectors)
-    np.testing.assert_allclose(rebuilt, (dense @ v @ v.T)[rows, columns], atol=1e-3)
+    products = operator(matrix, device, 2)
+    start = products.put(np.random.default_rng(0).standard_normal((300, 30), np.float32))
+    squares, vectors = leading_vectors(products, start, 20)
+    dense, v, weights = matrix.toarray(), products.get(vectors), np.linspace(0, 2, 30)
+    sigma = oracles.plain_svd(dense, 20)[1]
+    np.testing.assert_allclose(products.get(squares)[:20] ** 0.5, sigma, 1e-3)
+    np.testing.assert_allclose(products.squares(vectors), ((dense @ v) ** 2).sum(0), 1e-4)
+    [(_, errors)] = products.errors(vectors, weights, None, lambda errors, _: errors)
+    expected = (dense - dense @ v * weights @ v.T)[matrix.nonzero()]
+    np.testing.assert_allclose(errors, expected, atol=1e-3)
+
+
+def test_a_card_that_is_too_small_is_left_alone_or_named(monkeypatch, caplog):
+    monkeypatch.setattr(structure, "resolve_device", lambda device: "cuda")
+    monkeypatch.setattr(structure, "free_memory", lambda device="cpu": 1e10 * (device == "cpu"))
+    with pytest.raises(RecdqError, match=r"on the GPU, and 0\.0 GB is free; pass --device cpu"):
+        Structure(ratings(), 50, "cuda")
+    found = Structure(ratings(), 50, "auto").dataset(0, 0.1, 0.7)
+    assert "so it runs on the CPU" in caplog.text
+    assert found == Structure(ratings(), 50, "cpu").dataset(0, 0.1, 0.7)
 
 
 @pytest.mark.parametrize("device", ["cpu:0", pytest.param("cuda", marks=pytest.mark.gpu)])

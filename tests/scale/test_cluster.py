@@ -3,21 +3,23 @@
 import os
 import signal
 import threading
+import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import distributed
-import numpy as np
 import pandas as pd
 import pytest
 
 import recdq
 from recdq.errors import InputError, RecdqError
-from recdq.measures.structure import Structure
+from recdq.matrix.shards import cut_into_shards
 from recdq.models.saved import load_model
 from recdq.runtime import cluster as clusters
 from tests.benchmark.shop import benchmark, settings_of, shop, shop_columns
 from tests.deploy.processes import BIN, REPOSITORY, free_port, running, wait_for
+from tests.measures import windows
 
 
 @dataclass
@@ -63,10 +65,15 @@ def test_scores_on_two_workers_are_the_local_ones(cluster):
     log = pd.DataFrame({name: columns[name] for name in ("user", "item", "rating")})
     local, spread = recdq.score(log), recdq.score(log, cluster=cluster.address)
 
-    assert min(cluster.tasks_by_worker().values()) > 1
+    assert sum(cluster.tasks_by_worker().values()) > 10
     pd.testing.assert_frame_equal(spread.users, local.users, check_exact=True)
     pd.testing.assert_frame_equal(spread.interactions, local.interactions, atol=1e-4)
     assert spread.summary["rmse_sc"] == pytest.approx(local.summary["rmse_sc"], rel=1e-5)
+
+
+def test_a_job_s_own_error_reaches_the_caller(cluster):
+    with clusters.workers(cluster.address) as pool, pytest.raises(ValueError, match="'x'"):
+        pool.keep(int, ["1", "x"])
 
 
 def test_arms_on_two_workers_give_the_local_table_and_models(cluster, tmp_path):
@@ -84,34 +91,38 @@ def test_arms_on_two_workers_give_the_local_table_and_models(cluster, tmp_path):
     pd.testing.assert_frame_equal(*lists, atol=1e-5)
 
 
-def test_a_worker_killed_in_the_middle_changes_nothing(cluster):
-    from benchmarks.generated import skewed_matrix
+def test_workers_load_each_shard_once_and_a_killed_one_changes_nothing(cluster, tmp_path):
+    events, victim, loads = windows.events(), cluster.workers[0], tmp_path / "loads"
+    shards = [partial(windows.noting_pid, loads, load) for load in cut_into_shards(events, 5)]
+    local = windows.score(events, cut_into_shards(events), tmp_path / "local")
 
-    matrix, victim = skewed_matrix(4000, 1500, 200_000, seed=1), cluster.workers[0]
-    local = Structure(matrix, 50).interactions(seed=0, repeats=2)
+    def loaders():
+        return [int(pid) for pid in loads.read_text().split()]
 
-    def on_a_fold():
-        busy = cluster.client.run(
-            lambda dask_worker: (os.getpid(), [t.key for t in dask_worker.state.executing])
-        )
-        return any(pid == victim.pid and "call" in str(keys) for pid, keys in busy.values())
+    spread = windows.score(events, shards, tmp_path / "spread", cluster=cluster.address)
+    windows.assert_alike(spread, local)
+    assert len(loaders()) == 5
+    assert set(loaders()) == {worker.pid for worker in cluster.workers}
 
     def kill():
-        while not finished.is_set():
-            if on_a_fold():
+        while not finished.wait(0.05):
+            if (tmp_path / "killed" / "users.parquet").exists():
+                time.sleep(0.5)  # into RMSE_SC
                 return victim.kill()
         return None
 
+    loads.unlink()
     finished, killer = threading.Event(), threading.Thread(target=kill)
     killer.start()
     try:
-        spread = Structure(matrix, 50, cluster=cluster.address).interactions(seed=0, repeats=2)
+        killed = windows.score(events, shards, tmp_path / "killed", cluster=cluster.address)
     finally:
         finished.set()
         killer.join()
 
     assert victim.poll() == -signal.SIGKILL
-    np.testing.assert_allclose(spread, local, atol=1e-4)
+    assert len(loaders()) > 5
+    windows.assert_alike(killed, local)
 
 
 def test_a_job_that_kills_every_worker_that_tries_it_leaves_the_other_results(tmp_path):
