@@ -62,11 +62,15 @@ def running_s3(folder):
     port = free_port()
     command = [BIN / "moto_server", "-H", "127.0.0.1", "-p", str(port)]
     with running(command, folder / "s3.log") as process:
-        deadline = time.monotonic() + 120
-        while not _listens(port):
-            assert time.monotonic() < deadline, (folder / "s3.log").read_text()
-            time.sleep(0.1)
+        wait_until_listening(port, folder / "s3.log")
         yield S3Server(port, process, folder / "s3.log")
+
+
+def wait_until_listening(port, log):
+    deadline = time.monotonic() + 120
+    while not _listens(port):
+        assert time.monotonic() < deadline, log.read_text()
+        time.sleep(0.1)
 
 
 def _listens(port):

@@ -1,9 +1,12 @@
 """Logs in S3 and in Google Cloud Storage."""
 
 import datetime as dt
+import errno
 import fnmatch
 import glob
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import Any
@@ -12,14 +15,17 @@ from recdq.errors import InputError
 from recdq.sources.access import Credentials, cause_of, credentials, outage
 
 SCHEMES = ("s3", "gs")
+GCS_EMULATOR = "STORAGE_EMULATOR_HOST"
 CONNECT_SECONDS = 10
 SILENT_SECONDS = 60  # a transfer that stalls for this long has died
 
 
+class RewrittenError(OSError):
+    """An object changed while it was read. Reading it again is likely to work."""
+
+
 def connect(log: str) -> Any:
     """The filesystem of a bucket's address."""
-    from pyarrow import fs
-
     scheme, _, key = log.partition("://")
     bucket = key.partition("/")[0]
     if "@" in bucket or glob.has_magic(bucket) or not bucket:
@@ -27,9 +33,18 @@ def connect(log: str) -> Any:
             f"Write the log as {scheme}://bucket/prefix; its credentials, region and endpoint "
             "come from the environment or an Airflow connection."
         )
-    if scheme == "gs":
-        return fs.GcsFileSystem(retry_time_limit=dt.timedelta(seconds=SILENT_SECONDS))
-    return s3_filesystem(credentials())
+    return _gcs_filesystem() if scheme == "gs" else s3_filesystem(credentials())
+
+
+def _gcs_filesystem() -> Any:
+    """Like Google's own clients, it sends an emulator no credentials and looks for none."""
+    from pyarrow import fs
+
+    options: dict[str, Any] = {}
+    if emulator := os.getenv(GCS_EMULATOR):
+        scheme, _, endpoint = emulator.rstrip("/").rpartition("://")
+        options = {"anonymous": True, "scheme": scheme or "http", "endpoint_override": endpoint}
+    return fs.GcsFileSystem(retry_time_limit=dt.timedelta(seconds=SILENT_SECONDS), **options)
 
 
 def s3_filesystem(given: Credentials, **options: Any) -> Any:
@@ -82,6 +97,33 @@ def _matches(name: str, pattern: str) -> bool:
     if "**" in pattern:
         return fnmatch.fnmatchcase(name, pattern.replace("**/", "*"))
     return name.count("/") == pattern.count("/") and PurePosixPath(name).match(pattern)
+
+
+@contextmanager
+def open_object(filesystem: Any, key: str) -> Iterator[Any]:
+    """Open an object, and raise `RewrittenError` unless all that is read is of one version.
+
+    Arrow asks for the size once and then for ranges. If the object is rewritten in between, GCS
+    says that the version is gone, and S3 answers from the new one, which then looks cut short.
+    """
+    rewritten = RewrittenError(errno.ESTALE, f"{key} was rewritten while it was read")
+    with filesystem.open_input_file(key) as file:
+        if filesystem.type_name == "gcs":
+            if file.closed:  # Arrow's only sign that the first range failed
+                filesystem.get_file_info(key)  # which raises in an outage
+                raise rewritten
+            try:
+                yield file
+            except FileNotFoundError:
+                raise rewritten from None
+        else:
+            opened = file.metadata().get("ETag")
+            try:
+                yield file
+            finally:
+                with filesystem.open_input_file(key) as again:
+                    if again.metadata().get("ETag") != opened:
+                        raise rewritten
 
 
 def is_outage(error: OSError) -> bool:

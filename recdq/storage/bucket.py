@@ -4,16 +4,21 @@ import errno
 import functools
 import os
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ParamSpec, Self, TypeVar
 
 from recdq.sources.access import Credentials
-from recdq.sources.buckets import connect, s3_filesystem
+from recdq.sources.buckets import GCS_EMULATOR, RewrittenError, connect, open_object, s3_filesystem
+from recdq.storage.leases import within_leases
 
 # A bucket's times are in whole seconds by its own clock, so two new versions can look alike.
 SETTLED_AFTER_SECONDS = 300
+READING_ATTEMPTS = 5
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, order=True)
@@ -42,26 +47,36 @@ class BucketPath:
 
     @property
     def filesystem(self) -> Any:
-        variables = tuple(item for item in os.environ.items() if item[0].startswith("AWS_"))
+        variables = tuple(
+            item for item in os.environ.items() if item[0].startswith(("AWS_", GCS_EMULATOR))
+        )
         return _filesystem(self.scheme, self.bucket, variables)
 
     def exists(self) -> bool:
         return bool(self.filesystem.get_file_info(self.key).type)
 
     def contents(self, recursive: bool = False) -> list[Self]:
-        """Only objects are `listed`, and not the prefixes between them."""
+        """What is under this prefix. Only objects are `listed`, and not the folders."""
         from pyarrow.fs import FileSelector
 
-        found = self.filesystem.get_file_info(FileSelector(self.key, True, recursive))
-        return [
-            replace(self, key=i.path, listed=(i.size, i.mtime.timestamp()) if i.is_file else None)
-            for i in found
-        ]
+        # Arrow's GCS client leaves out a folder that exists only in its objects' names.
+        deep = recursive or self.scheme == "gs"
+        found: dict[str, tuple[int, float] | None] = {}
+        for info in self.filesystem.get_file_info(FileSelector(self.key, True, deep)):
+            name = info.path[len(self.key) + 1 :]
+            if "/" in name and not recursive:
+                found.setdefault(name.partition("/")[0], None)
+            else:
+                found[name] = (info.size, info.mtime.timestamp()) if info.is_file else None
+        return [replace(self, key=f"{self.key}/{name}", listed=at) for name, at in found.items()]
 
-    def open(self, mode: str) -> Any:
+    @contextmanager
+    def open(self, mode: str) -> Iterator[Any]:
+        """Open the object for reading. Leaving raises `RewrittenError` if it changed meanwhile."""
         assert mode == "rb", "an object is written whole"
         try:
-            return self.filesystem.open_input_file(self.key)
+            with open_object(self.filesystem, self.key) as file:
+                yield file
         except FileNotFoundError:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(self)) from None
 
@@ -71,24 +86,43 @@ class BucketPath:
 
     def write_bytes(self, content: Any) -> None:
         """The object appears, whole, when the stream is closed."""
-        with self.filesystem.open_output_stream(self.key, compression=None) as stream:
+        with within_leases(), self.filesystem.open_output_stream(self.key, None) as stream:
             stream.write(content)
 
     def unlink(self, missing_ok: bool) -> None:
-        with suppress(*[FileNotFoundError] * missing_ok):
+        with within_leases(), suppress(*[FileNotFoundError] * missing_ok):
             self.filesystem.delete_file(self.key)
 
     def remove_tree(self) -> None:
-        with suppress(FileNotFoundError):
-            if self.exists():
+        if self.exists():
+            with within_leases(), suppress(FileNotFoundError):
                 self.filesystem.delete_dir(self.key)
 
     def download(self, file: Path) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
-        with self.open("rb") as source:
-            source.download(str(file))
+        _download(self, file)
 
 
+def rereading(read: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Have `read` start again when an object is rewritten under it."""
+
+    @functools.wraps(read)
+    def again(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
+        for _ in range(READING_ATTEMPTS - 1):
+            with suppress(RewrittenError):
+                return read(*arguments, **options)
+        return read(*arguments, **options)
+
+    return again
+
+
+@rereading
+def _download(path: BucketPath, file: Path) -> None:
+    with path.open("rb") as source:
+        source.download(str(file))
+
+
+@rereading
 def _read(path: BucketPath) -> bytes:
     with path.open("rb") as file:
         return file.read()

@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from recdq.storage.bucket import rereading
 from recdq.storage.documents import DamagedError
 from recdq.storage.paths import Place, write_whole
 
@@ -20,6 +21,7 @@ def open_table(place: Place) -> Iterator[pq.ParquetFile]:
             raise DamagedError(f"{place} is damaged; run that night again.") from None
 
 
+@rereading
 def read_table(place: Place, columns: list[str] | None = None) -> pa.Table:
     with open_table(place) as table:
         return table.read(columns)
