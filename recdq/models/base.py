@@ -26,6 +26,8 @@ class Model(ABC, Generic[ParamsT]):
     reads_history: ClassVar[bool]
     # Whether another seed gives another model.
     stochastic: ClassVar[bool]
+    # Whether `fit` also takes a matrix whose entries are weights.
+    takes_weights: ClassVar[bool] = False
     # How many scores to ask `score` for in one call. The default block stays in the cache.
     cells_at_once: ClassVar[int] = 6_000_000
     # What to change when the model does not fit in memory.

@@ -9,7 +9,7 @@ from scipy import sparse, stats
 from recdq.errors import InputError, RecdqError
 from recdq.models.factors import FactorModel
 from recdq.models.kernels.selection import choose_with_torch, largest, tie_salts
-from recdq.models.ranking import top_k
+from recdq.models.ranking import BOOSTED_ITEMS, personal_top_k, top_k
 
 
 class Table(FactorModel):
@@ -100,3 +100,14 @@ def test_a_list_has_at_least_one_place():
 def test_scores_of_the_wrong_width_are_an_error():
     with pytest.raises(RecdqError, match=r"shape \(2, 4\) for 2 users and 5 items"):
         rank(np.ones((2, 4)), 1, masked=np.zeros((2, 5)))
+
+
+@given(st.integers(0, 99), st.sampled_from([-1024, 0, 64]), st.sampled_from([0.25, 1, 8]))
+def test_a_boost_does_the_same_whatever_the_origin_and_unit_of_the_scores(seed, origin, unit):
+    rng, items = np.random.default_rng(seed), BOOSTED_ITEMS + 100
+    scores, boost = rng.permutation(items), rng.lognormal(0, 1, items).astype("f4")
+    model, nothing = Table([origin + unit * scores]), sparse.csr_array((1, items), dtype="f4")
+    model.reads_history = False
+    plain, boosted = personal_top_k(model, np.array([0]), nothing, nothing, 10, 0, [None, boost])
+    assert list(plain[0][0]) == list(np.argsort(-scores)[:10])
+    assert list(boosted[0][0]) == list(np.argsort(-np.maximum(scores - 100, 0) * boost)[:10])

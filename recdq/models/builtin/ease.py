@@ -37,6 +37,7 @@ class EASE(Model[EASEParams]):
     Params = EASEParams
     reads_history = True
     stochastic = False
+    takes_weights = True
     cells_at_once = 24_000_000  # every call reads all of B
     memory_remedy = "lower its `exact_up_to` so that it is solved in blocks"
 
