@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from recdq.benchmark import stages
-from recdq.benchmark.recipes import RECIPES
-from recdq.benchmark.summary import ArmSummary, BenchmarkSummary
+from recdq.benchmark.recipes import RECIPES, VANILLA
+from recdq.benchmark.summary import ArmSummary, BenchmarkSummary, Contrast
 from recdq.benchmark.tuning import tune
 from recdq.events import read_events
 from recdq.settings import Settings
@@ -24,6 +24,7 @@ LOGS = {
     "amazon.tsv.gz": {},
     "online-retail": {"user": "CustomerID", "item": "StockCode", "time": "InvoiceDate"},
     "deskdrop.csv.gz": {"user": "personId", "item": "contentId"},
+    "grocery.parquet": {},
 }
 
 
@@ -46,8 +47,12 @@ def cell(arm: ArmSummary) -> str:
         return "failed"
     if arm.verdict is None:
         return f"{arm.metrics['ndcg@10']:.4f}"
-    change = "n/a" if arm.rpa is None else f"{arm.rpa:+.0f}%"
-    return change if arm.verdict == "inconclusive" else f"**{change} {arm.verdict}**"
+    return " / ".join(map(_change, arm.contrasts.values()))
+
+
+def _change(found: Contrast) -> str:
+    change = "n/a" if found.rpa is None else f"{found.rpa:+.0f}%"
+    return change if found.verdict == "inconclusive" else f"**{change} {found.verdict}**"
 
 
 def main() -> None:
@@ -56,20 +61,22 @@ def main() -> None:
     parser.add_argument("--logs", default=",".join(LOGS))
     parser.add_argument("--protocols", default="last-event,time-cut")
     parser.add_argument("--model", default="ease")
+    parser.add_argument("--recipes", default=",".join(RECIPES))
     parser.add_argument("--trials", type=int, default=8)
     args = parser.parse_args()
     if args.data is None:
         sys.exit("Name the folder of real logs with --data or RECDQ_TEST_DATA.")
-    headings = ["Protocol", "Log", "Test users", *RECIPES]
+    recipes = list(dict.fromkeys([VANILLA, *args.recipes.split(",")]))
+    headings = ["Protocol", "Log", "Test users", *recipes]
     print("|", " | ".join(headings), "|\n" + "|---" * len(headings) + "|")
-    shared = {"models": [args.model], "recipes": [*RECIPES], "tuning": {"trials": args.trials}}
+    shared = {"models": [args.model], "recipes": recipes, "tuning": {"trials": args.trials}}
     for protocol in args.protocols.split(","):
         for log in args.logs.split(","):
             settings = log_settings(args.data, log, protocol=protocol, **shared)
             summary = tuned_benchmark(settings)
             cells = {arm.recipe: cell(arm) for arm in summary.arms}
             row = [summary.protocol, settings.dataset, f"{summary.test_users:,}"]
-            row += [cells.get(recipe, "") for recipe in RECIPES]
+            row += [cells.get(recipe, "") for recipe in recipes]
             print("|", " | ".join(row), "|", flush=True)
 
 

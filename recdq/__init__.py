@@ -4,10 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from recdq.api import interaction_complexity, score, structural_complexity, user_coherence
+    from recdq import benchmark
+    from recdq.api import (
+        evaluate,
+        interaction_complexity,
+        score,
+        structural_complexity,
+        user_coherence,
+    )
     from recdq.models.saved import load_model
 
 __all__ = [
+    "benchmark",
+    "evaluate",
     "interaction_complexity",
     "load_model",
     "score",
@@ -20,6 +29,8 @@ def __getattr__(name: str) -> Any:
     """The numerical libraries load on first use, so that `--help` and DAG parsing stay quick."""
     if name not in __all__:
         raise AttributeError(f"module 'recdq' has no attribute {name!r}")
+    if name == "benchmark":  # a subpackage that can be called
+        return import_module("recdq.benchmark")
     return getattr(
         import_module("recdq.models.saved" if name == "load_model" else "recdq.api"), name
     )

@@ -1,10 +1,16 @@
 """The Python functions, a file for each job. `import recdq` loads this package on first use."""
 
+from recdq.api.benchmarking import Benchmark, benchmark
+from recdq.api.evaluation import Evaluation, evaluate
 from recdq.api.measures import interaction_complexity, structural_complexity, user_coherence
 from recdq.api.scores import Scores, score
 
 __all__ = [
+    "Benchmark",
+    "Evaluation",
     "Scores",
+    "benchmark",
+    "evaluate",
     "interaction_complexity",
     "score",
     "structural_complexity",

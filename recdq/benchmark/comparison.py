@@ -1,6 +1,6 @@
-"""Each challenger against its own model's vanilla."""
+"""Per-user results as rows by segment and metric, with each challenger's verdicts."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,8 @@ import pyarrow as pa
 from recdq.benchmark.metrics import HEADLINE, METRICS, column
 from recdq.benchmark.outcome import Outcome
 from recdq.benchmark.recipes import VANILLA
-from recdq.benchmark.segments import ALL, DECILES, Segments
-from recdq.benchmark.summary import ArmSummary
+from recdq.benchmark.segments import ALL, COLD, DECILES, Segments
+from recdq.benchmark.summary import ArmSummary, Contrast
 from recdq.benchmark.verdicts import Estimate, compare_paired, estimate
 from recdq.settings.benchmark import BenchmarkSettings
 
@@ -19,68 +19,105 @@ COLUMNS = [
     *("verdict", "fit_seconds", "difference", "difference_low", "difference_high"),
     *("rpa", "rpa_low", "rpa_high", "data_share", "mean_items"),
 ]
-ROWS_PER_ARM = (1 + len(DECILES)) * len(METRICS)
 Row = dict[str, Any]
-_TEXT = ("model", "recipe", "segment", "metric", "verdict")
+Rows = dict[tuple[str, str], Row]  # by segment and metric
+_TEXT = ("lists", "model", "recipe", "segment", "metric", "verdict")
 
 
 def compare_outcomes(
     outcomes: list[Outcome], users: np.ndarray, segments: Segments, settings: BenchmarkSettings
 ) -> tuple[pa.Table, list[ArmSummary]]:
-    """Bonferroni's correction, in two families: one headline row an arm, and all other rows."""
+    """Each challenger against its own model's vanilla.
+
+    Bonferroni's correction has two families: the verdicts that a summary quotes, and all others.
+    """
     vanillas = {o.arm.model: o.test for o in outcomes if o.arm.recipe == VANILLA}
-    alpha = 1 - settings.confidence
-    challengers = len(outcomes) - len(vanillas)
+    masks, n_items = segments.masks_with_cold(users), segments.n_items[users]
+    quoted_alpha = headline_alpha(outcomes, settings)
+    challengers = max(len(outcomes) - len(vanillas), 1)
+    other_alpha = (1 - settings.confidence) / (challengers * len(masks) * len(METRICS))
     table: list[Row] = []
     arms = []
     for outcome in outcomes:
-        arm, test = outcome.arm, outcome.test
-        if test is None:
-            arms.append(arm)
-            continue
-        vanilla = None if arm.recipe == VANILLA else vanillas[arm.model]
-        rows = []
-        judgement: Row = {} if vanilla is None else {"verdict": "inconclusive"}
-        for row, members in accuracy_rows(test, users, segments, alpha):
+        arm = outcome.arm
+        if outcome.test is not None:
+            vanilla = None if arm.recipe == VANILLA else vanillas[arm.model]
+            alphas = {(segment, HEADLINE): quoted_alpha for segment in (ALL, arm.judged_on)}
+            rows = accuracy_rows(outcome.test, masks, n_items, settings)
             if vanilla is not None:
-                is_headline = (row["segment"], row["metric"]) == (arm.judged_on, HEADLINE)
-                family = challengers * (1 if is_headline else ROWS_PER_ARM - 1)
-                new, old = (
-                    column(results, row["metric"])[:, members] for results in (test, vanilla)
-                )
-                found = compare_paired(new, old, alpha / family, settings.margin)
-                verdict = {"verdict": found.verdict} | _spread("rpa", found.rpa)
-                row |= verdict | _spread("difference", found.difference)
-                if is_headline:
-                    judgement = verdict | {"judged_users": row["users"]}
-            rows.append(row)
-        table += [row | arm.model_dump(include=set(COLUMNS), exclude_none=True) for row in rows]
-        arms.append(arm.model_copy(update=headlines(rows) | judgement))
+                add_verdicts(rows, outcome.test, vanilla, masks, alphas, other_alpha, settings)
+                arm = arm.model_copy(update=_judgement(rows, arm.judged_on))
+            named = outcome.arm.model_dump(include=set(COLUMNS), exclude_none=True)
+            table += [row | named for row in rows.values()]
+            arm = arm.model_copy(update=headlines(rows))
+        arms.append(arm)
     return to_table(table, COLUMNS), arms
 
 
-def _spread(name: str, estimate: Estimate) -> Row:
-    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+def headline_alpha(outcomes: list[Outcome], settings: BenchmarkSettings) -> float:
+    """The chance of a false verdict that each of a summary's verdicts against vanilla may have."""
+    quoted = sum(len({ALL, o.arm.judged_on}) for o in outcomes if o.arm.recipe != VANILLA)
+    return (1 - settings.confidence) / max(quoted, 1)
+
+
+def _judgement(rows: Rows, judged_on: str) -> Row:
+    own = contrast(rows, judged_on)
+    overall = None if judged_on == ALL else contrast(rows, ALL)
+    return own.model_dump(exclude={"users"}) | {"judged_users": own.users, "overall": overall}
+
+
+def contrast(rows: Rows, segment: str) -> Contrast:
+    nobody = {"verdict": "inconclusive", "users": 0}
+    return Contrast.model_validate(rows.get((segment, HEADLINE), nobody))
 
 
 def accuracy_rows(
-    results: np.ndarray, users: np.ndarray, segments: Segments, alpha: float
-) -> Iterator[tuple[Row, np.ndarray]]:
-    """A row for each segment with users and each metric, and the mask of its users."""
-    for segment, members in segments.masks(users):
+    results: np.ndarray,
+    masks: Mapping[str, np.ndarray],
+    n_items: np.ndarray,
+    settings: BenchmarkSettings,
+) -> Rows:
+    """A row for each segment and metric. `results` is seeds × users × metrics."""
+    rows = {}
+    for segment, members in masks.items():
         of_segment = results[:, members]
-        mean_items = float(segments.n_items[users[members]].mean())
+        shared = {"users": of_segment.shape[1], "mean_items": float(n_items[members].mean())}
         for metric in METRICS:
-            row = {"segment": segment, "metric": metric, "users": of_segment.shape[1]}
-            value = estimate(column(of_segment, metric), alpha)
-            yield row | vars(value) | {"mean_items": mean_items}, members
+            value = estimate(column(of_segment, metric), 1 - settings.confidence)
+            rows[segment, metric] = {"segment": segment, "metric": metric} | shared | vars(value)
+    return rows
 
 
-def headlines(rows: list[Row]) -> Row:
-    values = {(row["segment"], row["metric"]): row["value"] for row in rows}
+def add_verdicts(
+    rows: Rows,
+    results: np.ndarray,
+    baseline: np.ndarray,
+    masks: Mapping[str, np.ndarray],
+    alphas: Mapping[tuple[str, str], float],
+    other_alpha: float,
+    settings: BenchmarkSettings,
+) -> None:
+    """Give each row its paired comparison, at the level in `alphas` or else at `other_alpha`."""
+    for segment, members in masks.items():
+        new, old = results[:, members], baseline[:, members]
+        for metric in METRICS:
+            alpha = alphas.get((segment, metric), other_alpha)
+            found = compare_paired(column(new, metric), column(old, metric), alpha, settings.margin)
+            rows[segment, metric] |= {"verdict": found.verdict} | _spread("rpa", found.rpa)
+            rows[segment, metric] |= _spread("difference", found.difference)
+
+
+def _spread(name: str, found: Estimate) -> Row:
+    return {name: found.value, f"{name}_low": found.low, f"{name}_high": found.high}
+
+
+def headlines(rows: Rows) -> Row:
+    """The figures that a summary quotes."""
+    ndcg = {segment: row["value"] for (segment, metric), row in rows.items() if metric == HEADLINE}
     return {
-        "metrics": {metric: values[ALL, metric] for metric in METRICS},
-        "ndcg_by_decile": [values.get((decile, HEADLINE)) for decile in DECILES],
+        "metrics": {metric: rows[ALL, metric]["value"] for metric in METRICS},
+        "ndcg_by_decile": [ndcg.get(decile) for decile in DECILES],
+        "cold_ndcg": ndcg.get(COLD),
     }
 
 

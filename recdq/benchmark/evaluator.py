@@ -1,16 +1,17 @@
 """Held-out entries, set out once so that a model can be scored on them again and again."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from recdq.benchmark.metrics import LIST_LENGTH, user_metrics
+from recdq.benchmark.metrics import HEADLINE, LIST_LENGTH, column, user_metrics
 from recdq.benchmark.split import TrainingData
 from recdq.errors import TooSmallError
 from recdq.matrix.entries import Entries, Matrix
 from recdq.models.base import Model
-from recdq.models.ranking import top_k
+from recdq.models.ranking import best_sellers, personal_top_k
 from recdq.settings import Settings
 
 # Far smaller weights give subnormal products in float32, which are slow.
@@ -18,10 +19,11 @@ MAX_HALVINGS = 40
 
 
 class Evaluator:
-    """Every one of `users` is scored on all of their held-out items, servable or not.
+    """Scores each of `users` on all of their held-out items, servable or not.
 
-    `fitted` is the matrix that the model learnt from. Without `test` entries, the exam is on the
-    validation entries. With `known` entries, those are the histories, not all training rows.
+    `fitted` is the matrix that the model learnt from. Without `test` entries, the held-out ones are
+    the validation entries. With `known` entries, those are the histories, not all training rows.
+    `boost` has a factor for each item code.
     """
 
     def __init__(
@@ -33,9 +35,10 @@ class Evaluator:
         half_life: float | None = None,
         test: Entries | None = None,
         known: Entries | None = None,
+        boost: np.ndarray | None = None,
     ) -> None:
-        self._seed = settings.seed
-        self._items = fitted.items
+        self._seed, self._boost = settings.seed, boost
+        self._items, self._sales = fitted.items, data.sales[fitted.items]
         self._relevant = (data.validation if test is None else test).to_csr()[users]
         histories = history(data, settings, half_life) if known is None else known.to_csr()
         self._history = cut_out(histories, users, fitted.items)
@@ -54,16 +57,26 @@ class Evaluator:
 
     def lists(self, model: Model) -> np.ndarray:
         """A row of item codes for each user, best first, with -1 in empty places."""
-        served = np.flatnonzero((self._rows >= 0) | model.reads_history)
-        known, hidden = self._history[served], self._masked[served]
-        top, scores = top_k(model, self._rows[served], known, hidden, LIST_LENGTH, self._seed)
-        if model.reads_history:
-            # With no history most models score all items alike, and a hit would be pure luck.
-            all_alike = ((scores == scores[:, :1]) | (top < 0)).all(1)
-            top[all_alike & (np.diff(known.indptr) == 0)] = -1
-        lists = np.full((len(self._rows), LIST_LENGTH), -1)
-        lists[served] = np.where(top < 0, -1, self._items[top])
-        return lists
+        return self.lists_under(model, [self._boost])[0]
+
+    def lists_under(self, model: Model, boosts: Sequence[np.ndarray | None]) -> list[np.ndarray]:
+        """`lists` for each of several boosts, from one pass of the model."""
+        factors = [None if boost is None else boost[self._items] for boost in boosts]
+        found = personal_top_k(
+            model, self._rows, self._history, self._masked, LIST_LENGTH, self._seed, factors
+        )
+        return [self._codes(columns) for columns, _ in found]
+
+    def as_served(self, lists: np.ndarray) -> np.ndarray:
+        """Each user's NDCG@10 once empty lists are the best sellers, as a saved model's are."""
+        empty, filled = lists[:, 0] < 0, lists.copy()
+        rows, hidden = self._rows[empty], self._masked[empty]
+        columns, _ = best_sellers(self._sales, rows, hidden, LIST_LENGTH, self._seed)
+        filled[empty] = self._codes(columns)
+        return column(self.mark(filled), HEADLINE)
+
+    def _codes(self, columns: np.ndarray) -> np.ndarray:
+        return np.where(columns < 0, -1, self._items[columns])
 
 
 def require_validation(data: TrainingData) -> None:

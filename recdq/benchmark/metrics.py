@@ -20,22 +20,30 @@ def user_metrics(lists: np.ndarray, relevant: sparse.csr_array) -> np.ndarray:
 
     So one of two items, found at rank 2, gives recall 0.5, NDCG 0.387 and MRR 0.5.
     """
-    users, items = relevant.shape
     wanted = np.diff(relevant.indptr)
-    offsets = np.arange(users, dtype=np.int64) * items
-    pairs = np.sort(offsets.repeat(wanted) + relevant.indices)
-    listed = offsets[:, None] + lists
-    hits = (np.append(pairs, -1)[np.searchsorted(pairs, listed)] == listed) & (lists >= 0)
-    ranks = np.arange(1, LIST_LENGTH + 1)
-    discount = 1 / np.log2(1 + ranks)
+    row, place = np.nonzero(_hits(lists, relevant))
+    discount = 1 / np.log2(2 + np.arange(LIST_LENGTH))
+    is_first = np.diff(row, prepend=-1) > 0
     values = {}
     for k in CUTOFFS:
-        top = hits[:, :k]
-        values[f"recall@{k}"] = top.sum(1) / wanted
-        values[f"precision@{k}"] = top.sum(1) / k
-        values[f"ndcg@{k}"] = top @ discount[:k] / discount.cumsum()[np.minimum(wanted, k) - 1]
-        values[f"mrr@{k}"] = (top / ranks[:k]).max(1)
+        found, gain, first = (
+            np.bincount(row, weights * (place < k), len(wanted))
+            for weights in (1.0, discount[place], is_first / (1 + place))
+        )
+        values[f"recall@{k}"] = found / wanted
+        values[f"precision@{k}"] = found / k
+        values[f"ndcg@{k}"] = gain / discount.cumsum()[np.minimum(wanted, k) - 1]
+        values[f"mrr@{k}"] = first
     return np.column_stack([values[name] for name in METRICS])
+
+
+def _hits(lists: np.ndarray, relevant: sparse.csr_array) -> np.ndarray:
+    """Which places hold a relevant item. Those are few, so it is they that are looked up."""
+    owner = np.arange(len(lists)).repeat(np.diff(relevant.indptr))
+    entry, place = np.nonzero(lists.astype(np.int32)[owner] == relevant.indices[:, None])
+    hits = np.zeros(lists.shape, bool)
+    hits[owner[entry], place] = True
+    return hits
 
 
 def column(values: np.ndarray, metric: str) -> np.ndarray:

@@ -19,6 +19,12 @@ class Outcome:
     validation: np.ndarray | None = None  # validation users × metrics, where routing needs it
     tuning_unused: bool = False
     lists: np.ndarray | None = None  # a vanilla's item codes for the test users, by its first seed
+    # NDCG@10 with the best sellers for users who would have no list, as a saved model serves them.
+    served: np.ndarray | None = None  # seeds × test users
+    served_validation: float | None = None
+    # What it takes to fit the arm again: see `Fit`.
+    chosen: int = 0
+    curve: np.ndarray | None = None
 
     @classmethod
     def failed(cls, arm: ArmSummary, reason: str) -> Self:

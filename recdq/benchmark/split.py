@@ -1,14 +1,15 @@
-"""All that the arms share: the split, and what is measured on its training rows."""
+"""What the arms learn from: a split's training rows, and what is measured on them."""
 
-from dataclasses import dataclass, fields
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, get_type_hints
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from recdq.benchmark.protocols import Parts, among
+from recdq.benchmark.protocols import DAY, MIN_TEST_USERS, Parts, among, users_of
 from recdq.benchmark.segments import Segments
 from recdq.benchmark.ties import Ties
 from recdq.errors import TooSmallError
@@ -18,12 +19,14 @@ from recdq.measures.window import decompose
 from recdq.settings import Settings
 
 MIN_TRAINING_USERS = 10  # one for each decile
-MIN_TEST_USERS = 10
+_ENTRIES = ("training_rows", "validation_rows", "train", "validation")
+_OTHERS = ("sales", "horizon", "errors")
+_EARLIER = "earlier."
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """In the events' codes. The test entries are kept apart, so that no recipe can read them."""
+    """The rows that a model may see, in the events' codes. No test entry is among them."""
 
     user_ids: pa.Array
     item_ids: pa.Array
@@ -33,32 +36,88 @@ class TrainingData:
     train: Entries
     validation: Entries
     segments: Segments
+    sales: np.ndarray
+    events: Events | None  # those behind `training_rows`, unless repeats were merged first
+    horizon: float  # the days that the validation rows span, which is how far ahead models look
     errors: np.ndarray | None = None  # RMSE_SC of each entry of `train`
+    earlier: "TrainingData | None" = (
+        None  # without the validation rows, if these have taken them in
+    )
 
     @classmethod
-    def of(cls, events: Events, parts: Parts, ties: Ties, cluster: str | None = None) -> Self:
-        rows = parts.training_rows, parts.validation_rows, parts.train, parts.validation
-        segments = Segments.of(parts.train, ties, cluster)
-        return cls(events.user_ids, events.item_ids, ties, *rows, segments)
+    def of(
+        cls,
+        events: Events,
+        parts: Parts,
+        ties: Ties,
+        settings: Settings,
+        with_errors: bool,
+        earlier: "TrainingData | None" = None,
+    ) -> Self:
+        if (users := len(users_of(parts.train))) < MIN_TRAINING_USERS:
+            raise TooSmallError(
+                f"Training needs {MIN_TRAINING_USERS} users in the {settings.min_core}-core of "
+                f"the training rows, and there are {users}; use more data or a lower --min-core."
+            )
+        errors = None
+        if with_errors:
+            with suppress(TooSmallError):  # the arms that need them say so, and the others run
+                errors = interaction_errors(parts, settings)
+        times = parts.validation_rows.time
+        horizon = float(np.ptp(times)) / DAY if times is not None and len(times) else 0.0
+        return cls(
+            events.user_ids,
+            events.item_ids,
+            ties,
+            **{name: getattr(parts, name) for name in _ENTRIES},
+            segments=Segments.of(parts.train, ties, settings.cluster),
+            sales=parts.sales,
+            events=parts.events,
+            horizon=earlier.horizon if earlier else horizon,
+            errors=errors,
+            earlier=earlier,
+        )
+
+    @property
+    def choosing(self) -> "TrainingData":
+        """The rows on which choices are made, which have validation rows to check them."""
+        return self.earlier or self
 
     def save(self, folder: Path) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
-            if isinstance(value, pa.Array | pa.ChunkedArray):
-                pq.write_table(pa.table({"id": value}), folder / f"{field.name}.parquet")
-            elif field.name != "errors":
-                save_arrays(folder / field.name, vars(value))
-        save_arrays(folder / "errors", {"errors": self.errors})
+        for name in ("user_ids", "item_ids"):
+            pq.write_table(pa.table({"id": getattr(self, name)}), folder / f"{name}.parquet")
+        save_arrays(folder / "ties", vars(self.ties))
+        for prefix, data in {"": self, _EARLIER: self.earlier}.items():
+            if data is not None:
+                for name in (*_ENTRIES, "segments"):
+                    save_arrays(folder / f"{prefix}{name}", vars(getattr(data, name)))
+                if data.events is not None:
+                    save_events(folder / f"{prefix}events", data.events)
+                measured = {name: getattr(data, name) for name in _OTHERS}
+                measured |= {"refits": bool(data.earlier), "has_events": data.events is not None}
+                save_arrays(folder / f"{prefix}measured", measured)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        values = load_arrays(folder / "errors")
-        for name, kind in get_type_hints(cls).items():
-            if kind is pa.Array:
-                values[name] = pq.read_table(folder / f"{name}.parquet")["id"].combine_chunks()
-            elif name != "errors":
-                values[name] = kind(**load_arrays(folder / name))
-        return cls(**values)
+    def load(cls, folder: Path) -> "TrainingData":
+        user_ids, item_ids = (
+            pq.read_table(folder / f"{name}.parquet")["id"].combine_chunks()
+            for name in ("user_ids", "item_ids")
+        )
+        ties = Ties(**load_arrays(folder / "ties"))
+
+        def load(prefix: str) -> TrainingData:
+            values = load_arrays(folder / f"{prefix}measured")
+            values |= {
+                name: Entries(**load_arrays(folder / f"{prefix}{name}")) for name in _ENTRIES
+            }
+            values["segments"] = Segments(**load_arrays(folder / f"{prefix}segments"))
+            stem = folder / f"{prefix}events"
+            has_events = values.pop("has_events")
+            values["events"] = load_events(stem, user_ids, item_ids) if has_events else None
+            values["earlier"] = load(_EARLIER) if values.pop("refits") else None
+            return cls(user_ids, item_ids, ties, **values)
+
+        return load("")
 
 
 Prepared = TrainingData  # the name that recdq.analysis imports
@@ -70,35 +129,33 @@ def save_arrays(stem: Path, arrays: dict[str, Any]) -> None:
 
 def load_arrays(stem: Path) -> dict[str, Any]:
     with np.load(f"{stem}.npz", allow_pickle=False) as file:
-        return {name: tuple(a.tolist()) if name == "shape" else a for name, a in file.items()}
+        arrays = {name: a if a.ndim else a.item() for name, a in file.items()}
+    return {name: tuple(a.tolist()) if name == "shape" else a for name, a in arrays.items()}
 
 
-def check_size(parts: Parts, settings: Settings) -> None:
-    training_users, test_users = (len(users_of(part)) for part in (parts.train, parts.test))
-    if training_users < MIN_TRAINING_USERS:
-        raise TooSmallError(
-            f"A benchmark needs {MIN_TRAINING_USERS} users in the {settings.min_core}-core of "
-            f"the training rows, and there are {training_users}; use more data or a lower "
-            "--min-core."
-        )
-    known = np.count_nonzero(np.isin(users_of(parts.test), users_of(parts.train)))
-    if known < MIN_TEST_USERS:
+def save_events(stem: Path, events: Events) -> None:
+    save_arrays(stem, {name: getattr(events, name) for name in ("user", "item", "time", "rating")})
+
+
+def load_events(stem: Path, user_ids: pa.Array, item_ids: pa.Array) -> Events:
+    return Events(user_ids=user_ids, item_ids=item_ids, **load_arrays(stem))
+
+
+def require_test_users(parts: Parts) -> None:
+    testers = users_of(parts.test)
+    if (known := np.count_nonzero(np.isin(testers, users_of(parts.train)))) < MIN_TEST_USERS:
         raise TooSmallError(
             f"A benchmark needs {MIN_TEST_USERS} users with both training rows and a positive "
-            f"test row, and the {parts.protocol} split has {known} of {test_users} test users; "
+            f"test row, and the {parts.protocol} split has {known} of {len(testers)} test users; "
             "use more data, a lower --min-core or another benchmark.protocol."
         )
 
 
 def interaction_errors(parts: Parts, settings: Settings) -> np.ndarray:
-    """From the training rows' rating matrix: their own k-core, and every row that vanilla fits."""
+    """RMSE_SC in the training rows' rating matrix: their own k-core, and all that vanilla fits."""
     rows = parts.training_rows
     fitted = among(rows, parts.train)
     rated = fitted | among(rows, rows.core(settings.min_core))
     matrix = rows.take(rated).to_matrix(rated=True).csr
     structure = decompose(matrix, settings)
     return structure.interactions(settings.seed, settings.structure.repeats)[fitted[rated]]
-
-
-def users_of(entries: Entries) -> np.ndarray:
-    return entries.user[np.diff(entries.user, prepend=-1) > 0]

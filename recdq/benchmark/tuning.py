@@ -10,7 +10,7 @@ import optuna
 
 from recdq.benchmark.evaluator import require_validation
 from recdq.benchmark.fitting import Trainer
-from recdq.benchmark.plan import make_plan
+from recdq.benchmark.plan import make_plan, sample_users
 from recdq.benchmark.recipes import VANILLA
 from recdq.benchmark.split import TrainingData
 from recdq.benchmark.stages import check_names
@@ -34,11 +34,13 @@ def tune(events: Events, settings: Settings) -> dict[str, Params]:
     """
     check_names(settings)
     resolve_device(settings.device)
-    plan, data, _ = make_plan(events, settings)
-    require_validation(data)
+    plan, data, _ = make_plan(sample_users(events, settings)[0], settings)
+    require_validation(data.choosing)
     budget = settings.benchmark.tuning
     tuned = {}
     for key, arm in plan.arms.items():
+        if plan.tuned_as(key) != key:
+            continue
         minutes = None
         if arm.recipe == VANILLA:
             trials, minutes = budget.trials, budget.minutes
@@ -62,7 +64,7 @@ def search(
     def attempt(params: Params, advance: Callable[[], None]) -> float | None:
         trainer = Trainer(data, settings, arm, params)
         try:
-            score = trainer.validation_score(next(trainer.fits()), OBJECTIVE)
+            score = trainer.validation_score(trainer.choose(), OBJECTIVE)
         except Exception as error:  # some parameters diverge or do not fit in memory
             logger.warning("A trial of %s with %s failed: %s", arm.key, params, error)
             score = None

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from recdq.benchmark.summary import Verdict
+from recdq.benchmark.summary import Contrast, Verdict
 
 MIN_USERS = 30
 MIN_USERS_WITH_A_HIT = 10
@@ -28,6 +28,14 @@ class Comparison:
     difference: Estimate
     rpa: Estimate  # per cent
     verdict: Verdict
+    users: int
+
+    @property
+    def contrast(self) -> Contrast:
+        low, high = self.rpa.low, self.rpa.high
+        return Contrast(
+            verdict=self.verdict, users=self.users, rpa=self.rpa.value, rpa_low=low, rpa_high=high
+        )
 
 
 def estimate(results: np.ndarray, alpha: float) -> Estimate:
@@ -45,13 +53,14 @@ def estimate(results: np.ndarray, alpha: float) -> Estimate:
 def compare_paired(
     challenger: np.ndarray, vanilla: np.ndarray, alpha: float, margin: float
 ) -> Comparison:
-    """`alpha` is the chance of a false `better` or `worse` that this one comparison may have."""
+    """Compare two results for the same users. `alpha` is the chance of a false `better` or `worse`
+    that this one comparison may have."""
     new, old = challenger.mean(0), vanilla.mean(0)
     users = len(old)
     difference = float(new.mean() - old.mean())
     rpa = Estimate(100 * difference / float(old.mean()) if old.any() else None)
     if users < MIN_USERS or np.count_nonzero(new + old) < MIN_USERS_WITH_A_HIT:
-        return Comparison(Estimate(difference), rpa, "inconclusive")
+        return Comparison(Estimate(difference), rpa, "inconclusive", users)
 
     one_hit = _one_hit(np.maximum(new, old)) ** 2
     seeds = _seed_noise(challenger), _seed_noise(vanilla)
@@ -68,7 +77,7 @@ def compare_paired(
         verdict = "worse"
     elif rpa.low is not None and rpa.high is not None and max(-rpa.low, rpa.high) <= margin:
         verdict = "level"
-    return Comparison(Estimate(difference, low, high), rpa, verdict)
+    return Comparison(Estimate(difference, low, high), rpa, verdict, users)
 
 
 def _variance_of_mean(values: np.ndarray) -> float:

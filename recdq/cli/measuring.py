@@ -32,7 +32,7 @@ def score(given: Given, out: Out, date: Date = None, as_json: Json = False) -> N
     show.say(f"\nTables are in {out}")
 
 
-@with_options(*READING, *TRAINING)
+@with_options(*READING, *TRAINING, "max_events")
 def benchmark(
     given: Given,
     out: Out,
@@ -40,17 +40,17 @@ def benchmark(
     tuned: Annotated[bool, typer.Option("--tune", help="Tune every arm first.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Train each model under each recipe, compare it with vanilla, and save it."""
+    """Train each model under each recipe, compare them, and save the one to use."""
     import pyarrow.parquet as pq
 
+    from recdq.benchmark import stages
     from recdq.events.rows import to_events
-    from recdq.night.retraining import benchmark_events
     from recdq.night.sequence import check_call
     from recdq.store.folder import BENCHMARK, MODELS
 
     check_call(given.settings)
     log = given.log(date)
-    table, summary = benchmark_events(to_events(log.rows), given.settings, tuned, out / MODELS)
+    table, summary = stages.run(to_events(log.rows), given.settings, tuned, out / MODELS)
     out.mkdir(parents=True, exist_ok=True)
     pq.write_table(table, out / BENCHMARK)
     (out / "benchmark.json").write_text(summary.model_dump_json(indent=2) + "\n", encoding="utf-8")
@@ -64,7 +64,7 @@ def benchmark(
         raise RecdqError(f"No model could be trained: {summary.arms[0].error}")
 
 
-@with_options(*READING, *TRAINING, "store", "trials", "minutes")
+@with_options(*READING, *TRAINING, "max_events", "store", "trials", "minutes")
 def tune(given: Given, date: Date = None, as_json: Json = False) -> None:
     """Search for each arm's best parameters, and store them for later nights."""
     from recdq.night import retraining
@@ -80,26 +80,34 @@ def tune(given: Given, date: Date = None, as_json: Json = False) -> None:
     show.table(("arm", "parameters"), rows)
 
 
-@with_options(*READING, "store", "textfile", "pushgateway")
+@with_options(*READING, "store", "slices", "textfile", "pushgateway")
 def evaluate(
     given: Given,
-    lists: Annotated[Path, typer.Option(help="Top-K lists: user, item, rank.", metavar="FILE")],
+    lists: Annotated[
+        list[str],
+        typer.Option(
+            help="Top-K lists: user, item, rank. Repeat it to set challengers against the first.",
+            metavar="FILE",
+        ),
+    ],
     date: Annotated[dt.date, date_option(help="The first day on which the lists were shown.")],
     days: Annotated[int, typer.Option(min=1, help="Days of events to judge them on.")] = 1,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A folder for the comparison and a table by user.", metavar="DIR"),
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Score your own recommender's lists on the events that followed, by CS decile."""
+    """Judge your own recommenders' lists on the events that followed, and say which to ship."""
     from recdq.operations.evaluation import evaluate_lists
 
-    evaluation, path = evaluate_lists(given.settings, lists, date, days)
-    summary = evaluation.summary
+    evaluation, path = evaluate_lists(given.settings, lists, date, days, out)
     if as_json:
-        show.print_json(summary.model_dump() | evaluation.model_dump(include={"reproduction"}))
+        show.print_json(
+            evaluation.summary.model_dump() | evaluation.model_dump(include={"reproduction"})
+        )
         return
-    show.say(f"{summary.users:,} active users, {summary.users_without_list:,} of them with no list")
-    show.say("  " + ", ".join(f"{name} {value:.4f}" for name, value in summary.metrics.items()))
-    deciles = " ".join("-" if ndcg is None else f"{ndcg:.3f}" for ndcg in summary.ndcg_by_decile)
-    show.say(f"  NDCG@10 from the most to the least coherent decile: {deciles}")
+    show_accuracy.evaluation(evaluation.summary)
     if evaluation.reproduction:
         show_accuracy.reproduction(evaluation.reproduction)
-    show.say(f"\nThe table is {path}")
+    show.say(f"\nTables are in {out}" if out else f"\nThe table is {path}")

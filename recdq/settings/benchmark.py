@@ -30,7 +30,7 @@ class BenchmarkSettings(Section):
         ("mostpop", "ease", "lightgcn"), "The models to train, or `all`.", "models"
     )
     recipes: CommaList[str] = setting(
-        ("vanilla", "coherent", "sc-low", "random"),
+        ("vanilla", "trending", "coherent", "sc-low", "random"),
         "The recipes to set against vanilla.",
         "recipes",
     )
@@ -62,6 +62,11 @@ class BenchmarkSettings(Section):
     )
     margin: Annotated[float, Field(gt=0, le=50)] = setting(
         5.0, "The difference, in per cent, that counts as none."
+    )
+    max_events: Annotated[int, Field(ge=1_000)] = setting(
+        2_000_000,
+        "A window with more events is benchmarked on a sample of its users.",
+        "max_events",
     )
     # EASE alone is items² floats.
     keep_models: Annotated[int, Field(ge=0)] = setting(2, "Nights whose trained models are kept.")

@@ -28,7 +28,7 @@ def events_of(user, item, day=None, rating=None, part=None):
     )
 
 
-def shop_columns(users=300, items=240, per_user=40, seed=0, tastes_change=False):
+def shop_columns(users=300, items=240, per_user=40, seed=0, tastes_change=False, fashions=False):
     """Each user buys mostly from one of eight aisles over 70 days, with repeats and tied times."""
     rng = np.random.default_rng(seed)
     user = np.arange(users).repeat(per_user)
@@ -39,6 +39,11 @@ def shop_columns(users=300, items=240, per_user=40, seed=0, tastes_change=False)
     loyal = rng.random(len(user)) < rng.uniform(0.5, 1, users)[user]
     aisle = np.where(loyal, aisle, rng.integers(8, size=len(user)))
     item = aisle + 8 * (rng.random(len(user)) ** 1.5 * (items // 8)).astype(int)
+    if fashions:  # each of an aisle's items has its few weeks
+        in_fashion = aisle + 8 * (
+            (day / 4 + rng.normal(0, 2, len(user))).astype(int) % (items // 8)
+        )
+        item = np.where(rng.random(len(user)) < 0.4, in_fashion, item)
     rating = rng.choice([2, 4, 5], len(user), p=[0.15, 0.4, 0.45])
     return {"user": user, "item": item, "day": 19_000 + day, "rating": rating}
 

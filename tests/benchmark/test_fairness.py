@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from recdq.benchmark import stages
 from recdq.benchmark.fitting import Trainer
@@ -12,6 +13,7 @@ from recdq.benchmark.recipes import RECIPES
 from recdq.benchmark.split import users_of
 from recdq.benchmark.tuning import tune
 from recdq.benchmark.verdicts import compare_paired
+from recdq.models.registry import create_model
 from tests.benchmark.shop import (
     QUICK_BPR,
     arms_of,
@@ -43,8 +45,8 @@ def test_other_test_rows_change_no_training_set_segment_model_or_choice(tmp_path
         tuned = tune(events, settings_of(recipes="coherent,sc-low", tuning={"trials": 3}))
         _, summary = benchmark(events, settings, tmp_path / "scratch", keep=keep)
         assert not any(arm.error for arm in summary.arms)
-        files = [*keep.glob("*/rows.parquet"), *keep.glob("*/weights.safetensors")]
-        assert len(files) == 2 * (len(summary.arms) - 1)
+        kept = ("rows.parquet", "weights.safetensors", "items.parquet")
+        files = [keep / arm.key / name for arm in summary.arms[:-1] for name in kept]
         contents = {file.relative_to(keep): file.read_bytes() for file in files}
         seen.append((tuned, [arm.choice for arm in summary.arms], contents, summary.test_rows))
     assert seen[0][:3] == seen[1][:3]
@@ -66,7 +68,7 @@ def test_a_sampled_ease_scores_as_a_plain_reading_of_the_rules(tmp_path, mask_se
     strangers = {"user": [900, 901, 0], "item": [0, 1, 900], "day": 19_069}
     log = pd.concat([log, pd.DataFrame(strangers)]).astype({"user": str, "item": str})
     settings = settings_of(recipes="temporal", shares=0.5, mask_seen=mask_seen)
-    _, summary = benchmark(events_of(**log), settings, tmp_path / "scratch", keep=tmp_path)
+    table, summary = benchmark(events_of(**log), settings, tmp_path / "scratch", keep=tmp_path)
 
     rows = pd.read_parquet(tmp_path / "ease.temporal.0.5" / "rows.parquet")
     fitted = pd.crosstab(rows.user, rows.item)
@@ -76,14 +78,15 @@ def test_a_sampled_ease_scores_as_a_plain_reading_of_the_rules(tmp_path, mask_se
     recalls, repeats = [], []
     for _, own in log.groupby("user"):
         if wanted := set(own.item[own.day >= 19_063]):
-            known, seen = (set(own.item[own.day < day]) for day in (19_056, 19_063))
-            scores = weights[weights.index.isin(known)].sum()
+            seen = set(own.item[own.day < 19_063])
+            scores = weights[weights.index.isin(seen)].sum()
             scores = scores.drop(seen if mask_seen else [], errors="ignore")
-            top = set(scores.nlargest(20).index) if known else set()
+            top = set(scores.nlargest(20).index) if seen else set()
             recalls.append(len(top & wanted) / len(wanted))
             repeats += [item in seen for item in wanted]
     assert summary.arms[1].metrics["recall@20"] == pytest.approx(np.mean(recalls), abs=1e-6)
     assert (summary.test_users, summary.cold_users) == (len(recalls), 2)
+    assert (summary.arms[1].cold_ndcg, table.users[table.segment == "cold"].max()) == (0, 2)
     assert summary.repeat_share == pytest.approx(np.mean(repeats))
     assert summary.unservable_share == pytest.approx(3 / len(repeats))
 
@@ -95,6 +98,12 @@ def test_users_that_a_segments_model_never_saw_are_misses(tmp_path):
     vanilla, coherent = summary.arms
     assert coherent.judged_on == "decile-1"
     assert coherent.ndcg_by_decile[3:] == [0] * 7
+    own, overall = coherent.contrasts.values()
+    assert (own.users, overall.users) == (
+        table.users[table.segment == "decile-1"].max(),
+        summary.test_users,
+    )
+    assert (own.verdict, overall.verdict) == ("inconclusive", "worse")
     assert coherent.ndcg_by_decile[0] > 0 < sum(vanilla.ndcg_by_decile[3:])
 
 
@@ -121,13 +130,19 @@ def test_a_planted_gain_a_loss_and_no_change_get_their_verdicts(tmp_path):
     assert (arms["ease.random.0.05"].seeds, arms["ease.recency"].seeds) == (3, 1)
 
 
-def test_more_challengers_widen_each_interval(tmp_path):
-    few, many = (
-        arms_of(benchmark(shop(), settings_of(recipes="temporal", shares=shares), tmp_path)[1])
-        for shares in ("0.5", "0.2,0.3,0.4,0.5")
-    )
-    few, many = few["ease.temporal.0.5"], many["ease.temporal.0.5"]
-    assert many.rpa_low < few.rpa_low < few.rpa == many.rpa < few.rpa_high < many.rpa_high
+def test_a_refit_stops_at_the_epoch_that_validation_chose():
+    settings = settings_of(models="bpr", params={"bpr": {"epochs": 60, "validate_every": 2}})
+    plan, data, _ = make_plan(shop(), settings)
+    trainer = Trainer(data, settings, plan.arms["bpr.vanilla"], {})
+    chosen = trainer.choose()
+    best_epoch = 2 * (1 + np.argmax(chosen.curve))
+    assert 2 < best_epoch < 2 * len(chosen.curve) < 60
+    tested = next(trainer.fits(chosen))
+    assert tested.matrix.csr.nnz > chosen.matrix.csr.nnz
+    plain = create_model("bpr", {"epochs": best_epoch}, "cpu", 0)
+    plain.fit(tested.matrix.csr, lambda _: 0)
+    for name, tensor in plain.state().items():
+        assert torch.equal(tested.model.state()[name], tensor)
 
 
 def test_a_new_split_forgets_the_old_results(tmp_path):

@@ -6,12 +6,15 @@ import pandas as pd
 import pytest
 
 from recdq.benchmark.evaluator import history
+from recdq.benchmark.fitting import Trainer, surest_gain
 from recdq.benchmark.outcome import Outcome
 from recdq.benchmark.plan import make_plan
-from recdq.benchmark.recipes import RECIPES
+from recdq.benchmark.recipes import RECIPES, training_mask
+from recdq.benchmark.recipes.trending import trend, visits
 from recdq.benchmark.selection import route
 from recdq.benchmark.summary import ArmSummary
-from tests.benchmark.shop import settings_of, shop
+from recdq.errors import InputError
+from tests.benchmark.shop import DAY, events_of, settings_of, shop, shop_columns, untimed
 
 SETTINGS = settings_of(recipes="sc-low")
 
@@ -65,6 +68,68 @@ def test_recency_halves_a_weight_every_half_life(data):
     newest_first = np.argsort(-weights.data[own])
     assert weights.data[own][newest_first][[0, 2, 4]] == pytest.approx([1, 0.5, 0.25])
     assert (np.diff(times[own][newest_first]) <= 0).all()
+
+
+def test_a_trend_is_recent_visits_over_those_expected():
+    # Ten users had item 0 two days ago and again today, when one of them also hammered item 1.
+    events = events_of([*range(10)] * 2 + [0] * 50, [0] * 20 + [1] * 50, [0] * 10 + [2] * 60)
+    item, time = visits(events)
+    assert sorted(zip(item, time // DAY, strict=True)) == [(0, 0)] * 10 + [(0, 2)] * 10 + [(1, 2)]
+    pace = (10 * 0.25 + 11) / 21
+    expected = [(12.5 + 10) / (20 * pace + 10), (1 + 10) / (pace + 10), 1]
+    assert trend(item, time, 3, half_life_days=1) == pytest.approx(expected)
+
+
+def test_weights_fall_as_rmse_sc_rises_and_reach_the_model(data):
+    variant = RECIPES["sc-weighted"].variants(data, SETTINGS.benchmark, 1, 0)[1]
+    own = variant.weights[data.train.user == 0][np.argsort(data.errors[data.train.user == 0])]
+    assert own / own[0] == pytest.approx(np.linspace(1, 0.5, len(own)))
+    arm = ArmSummary(key="", model="ease", recipe="sc-weighted", share=1)
+    fit = Trainer(data, SETTINGS, arm, {}).refit(1, [])
+    rows = np.zeros(data.train.shape)
+    rows[data.train.user, data.train.item] = variant.weights
+    inverse = np.linalg.inv(rows.T @ rows + 250 * np.eye(rows.shape[1]))
+    expected = np.eye(len(inverse)) - inverse / inverse.diagonal()
+    assert fit.model.state()["weights"].numpy() == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_noisy_gain_does_not_move_a_choice_and_a_steady_one_does():
+    plain, noise = np.full(100, 0.5), np.tile([0.3, -0.28], 50)
+    assert surest_gain([plain, plain + noise]) == 0
+    assert surest_gain([plain, plain + noise, plain + 0.005]) == 2
+
+
+@pytest.mark.parametrize("recipe", ["sc-low", "coherent", "temporal"])
+def test_a_training_mask_keeps_whole_entries_of_the_whole_window(recipe):
+    log = pd.DataFrame(shop_columns()).drop(columns="rating")
+    log["kept"] = training_mask(events_of(**log), recipe, 0.3, SETTINGS)
+    entries = log.groupby(["user", "item"]).agg(kept=("kept", "mean"), day=("day", "min"))
+    assert set(entries.kept) == {0, 1}
+    by_user = entries.kept.groupby("user")
+    if recipe == "coherent":
+        assert by_user.mean().value_counts().to_dict() == {0: 210, 1: 90}
+    else:
+        assert (by_user.sum() == -(-3 * by_user.size() // 10)).all()
+    if recipe == "temporal":
+        kept_, dropped = (entries.day[entries.kept == side].groupby("user") for side in (1, 0))
+        assert (kept_.min() >= dropped.max()).all()
+    shuffled = log.sample(frac=1, random_state=0)
+    again = training_mask(events_of(**shuffled.drop(columns="kept")), recipe, 0.3, SETTINGS)
+    assert (again == shuffled.kept).all()
+
+
+@pytest.mark.parametrize(
+    ("recipe", "share", "says"),
+    [
+        *((name, 0.3, "chooses no rows") for name in ("vanilla", "trending", "routed")),
+        ("sc_low", 0.3, "no recipe `sc_low`; .* coherent, sc-low"),
+        ("sc-low", 30, "at most 1"),
+        ("temporal", 0.3, "needs a log with times"),
+    ],
+)
+def test_a_training_mask_is_refused_where_there_is_none(recipe, share, says):
+    with pytest.raises(InputError, match=says):
+        training_mask(untimed(shop()), recipe, share, SETTINGS)
 
 
 def test_routes_follow_validation_even_where_the_test_disagrees():

@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 
 from recdq.benchmark import stages
+from recdq.benchmark.plan import benchmark_rows
 from recdq.benchmark.summary import BenchmarkSummary
 from recdq.errors import InputError, TooSmallError
+from recdq.events.keys import id_keys
 from recdq.models.saved import load_model
 from tests.benchmark.shop import (
     QUICK_BPR,
@@ -67,11 +69,39 @@ def test_too_little_data_is_refused(tmp_path, size):
         stages.split(shop(**size), settings_of(), tmp_path)
 
 
-def test_a_test_period_of_strangers_is_refused(tmp_path):
+@pytest.mark.parametrize("straddlers", [0, 12])
+def test_a_log_of_sessions_gets_a_protocol_that_works_and_says_so(tmp_path, straddlers):
+    log = shop_columns(users=3000, per_user=10)
+    del log["rating"]
+    log["day"] = 19_000 + log["user"] % 70
+    log["day"][: 10 * straddlers : 10] = 19_069
+    _, summary = benchmark(events_of(**log), settings_of(recipes="trending"), tmp_path)
+    assert (summary.protocol, summary.cold_users) == ("last-event", 0)
+    assert f"only {straddlers} of" in summary.split and "sessions" in summary.split
+    assert summary.arms[0].metrics["recall@20"] > 2 * 20 / 240
+    assert summary.notes == ["trending was left out, because only a time cut can test it."]
+
+
+def test_a_split_column_whose_test_users_are_strangers_is_refused(tmp_path):
     log = shop_columns()
-    log["user"] = np.where(log["day"] >= 19_063, log["user"] + 1000, log["user"])
     with pytest.raises(TooSmallError, match="has 0 of"):
-        stages.split(events_of(**log), settings_of(), tmp_path)
+        stages.split(events_of(**log, part=2 * (log["user"] < 50)), settings_of(), tmp_path)
+
+
+def test_a_large_log_is_benchmarked_on_a_stable_sample_of_users(tmp_path):
+    events, settings = shop(users=600), settings_of(max_events=12_000)
+    assert benchmark_rows(settings) == len(events) // 2
+    sampled = events.user_ids.filter(id_keys(events.user_ids) < 2**63).to_pylist()
+    table, summary = benchmark(events, settings, tmp_path / "scratch", keep=tmp_path)
+    assert set(load_model(tmp_path / "recommended").users) == set(sampled)
+    assert summary.user_share == 0.5 and "50% of the users" in summary.notes[0]
+    assert "only on the sampled 50% of users" in summary.recommendation.saved_note
+
+    given = events.take(np.isin(events.user_ids.to_numpy(False)[events.user], sampled)).compact()
+    smaller = settings_of(max_events=1000)  # a sample that is given is not sampled again
+    stages.train(smaller, tmp_path, stages.split(given, smaller, tmp_path, 0.5), {}, None)
+    again, told = stages.compare(smaller, tmp_path)
+    assert (told.notes, again["value"].to_pylist()) == (summary.notes, table.value.tolist())
 
 
 def test_a_model_too_large_and_a_dead_process_stop_nobody_else(tmp_path):
@@ -113,17 +143,20 @@ def test_recipes_that_cannot_apply_are_left_out_with_a_note(tmp_path):
 
 
 def test_a_kept_model_gives_the_lists_that_were_judged(tmp_path):
-    log = pd.DataFrame(shop_columns()).astype({"user": str, "item": str})
+    log = pd.DataFrame(shop_columns(fashions=True)).astype({"user": str, "item": str})
     log = log.drop_duplicates(["user", "item"])
-    settings = settings_of(models="ease,itemknn", recipes="sc-low,recency,coherent")
+    settings = settings_of(
+        models="ease,itemknn", recipes="sc-low,recency,coherent,trending,sc-weighted"
+    )
     _, summary = benchmark(events_of(**log), settings, tmp_path / "scratch", keep=tmp_path)
     test = log[(log.day >= 19_063) & (log.rating > 3)]
     for arm in summary.arms:
         lists = load_model(tmp_path / arm.key).recommend(test.user.unique(), k=10)
+        lists = lists[~lists.fallback]
         hits = len(lists.merge(test, on=["user", "item"]))
         assert hits / 10 / test.user.nunique() == pytest.approx(
             arm.metrics["precision@10"], rel=0.02
         )
         rows = pd.read_parquet(tmp_path / arm.key / "rows.parquet").merge(log, on=["user", "item"])
         assert len(rows) == round(arm.data_share * summary.train_rows)
-        assert rows.day.max() < 19_056
+        assert rows.day.max() == 19_062

@@ -49,6 +49,13 @@ def test_tuning_for_one_side_only_is_set_aside_with_a_note(tmp_path):
     assert [note[:16] for note in summary.notes] == ["ease ran untuned"]
 
 
+def test_trending_takes_vanillas_parameters_so_older_tuning_still_counts(tmp_path):
+    settings = settings_of(recipes="trending", tuning={"trials": 2})
+    assert list(tune(shop(), settings)) == ["ease.vanilla"]
+    _, summary = values(tmp_path, settings, {"ease.vanilla": ODD})
+    assert [(arm.tuned, arm.params) for arm in summary.arms] == [(True, ODD)] * 2
+
+
 def test_tuning_that_lands_between_two_arms_is_refused(tmp_path):
     settings = settings_of(recipes="random")
     vanilla, challenger = stages.split(shop(), settings, tmp_path)

@@ -34,6 +34,8 @@ def test_a_tuned_model_runs_under_every_recipe(name, tmp_path):
     settings = settings_of(models=name, recipes=[*RECIPES, "routed"], params=BRIEF, **choices)
     _, summary = benchmark(shop(**SMALL), settings, tmp_path, tune(shop(**SMALL), settings))
     assert [arm.error for arm in summary.arms if arm.error] == []
-    reads = model_class(name).reads_history
-    suited = {key for key, recipe in RECIPES.items() if reads or not recipe.needs_history}
+    kind = model_class(name)
+    suited = {key for key, recipe in RECIPES.items() if kind.reads_history >= recipe.needs_history}
+    suited &= {key for key, recipe in RECIPES.items() if kind.takes_weights >= recipe.needs_weights}
+    assert summary.recommendation
     assert {arm.recipe for arm in summary.arms if arm.metrics} >= suited

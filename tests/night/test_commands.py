@@ -179,7 +179,7 @@ def test_a_real_night(call, real_logs):
     assert night["intake"]["rows_read"] == len(rows)
     assert night["intake"]["dropped"]["missing_user"] == rows["CustomerID"].isna().sum()
     assert night["status"] == "warming_up"
-    assert [arm["error"] for arm in night["benchmark"]["arms"]] == [None] * 8
+    assert [arm["error"] for arm in night["benchmark"]["arms"]] == [None] * 10
 
 
 def test_a_command_s_help_explains_its_shared_options(call):

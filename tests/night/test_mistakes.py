@@ -77,7 +77,7 @@ def test_a_frozen_log_without_times_is_no_data(call, shop_rows):
 def test_a_second_benchmark_leaves_none_of_the_first_ones_models(call, shop):
     for model in ("itemknn", "mostpop"):
         call("benchmark", "shop", "--out", "out", "--models", model, "--recipes", "vanilla")
-    assert [folder.name for folder in Path("out/models").iterdir()] == ["mostpop.vanilla"]
+    assert {f.name for f in Path("out/models").iterdir()} == {"mostpop.vanilla", "recommended"}
 
 
 @pytest.mark.parametrize(("strength", "lead"), [(20, "history_match"), (2, "events_per_user")])

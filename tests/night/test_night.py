@@ -47,7 +47,7 @@ def test_a_night_is_stored_with_its_tables_settings_and_models(shop):
     assert len(pd.read_parquet(folder / "users.parquet")) == night.scores.users
     assert len(pd.read_parquet(folder / "interactions.parquet")) == night.scores.interactions
     recipes = set(pd.read_parquet(folder / "benchmark.parquet")["recipe"])
-    assert recipes == {"vanilla", "coherent", "sc-low", "random"}
+    assert recipes == {"vanilla", "trending", "coherent", "sc-low", "random"}
     assert (folder / "models" / "ease.vanilla").is_dir()
     assert not (folder / "work").exists()
 

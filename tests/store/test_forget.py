@@ -55,7 +55,7 @@ def test_no_file_has_a_trace_of_a_forgotten_user(filled, call):
 
     assert files.holding(user) == []
     assert files.ending(".safetensors") == []
-    assert (erased["models"], erased["unfinished_runs"]) == (2, 1)
+    assert (erased["models"], erased["unfinished_runs"]) == (4, 1)
     for name, table in before.items():
         others = table[table["user"] != user].reset_index(drop=True)
         pd.testing.assert_frame_equal(files.table(name), others)

@@ -2,10 +2,10 @@
 
 from recdq.analysis.summary import Interval
 from recdq.benchmark.metrics import HEADLINE
-from recdq.benchmark.summary import ArmSummary, BenchmarkSummary
+from recdq.benchmark.summary import ArmSummary, BenchmarkSummary, Contrast
 from recdq.publish.report import charts
 from recdq.publish.report.page import Chart, Section, Table
-from recdq.publish.report.wording import DECILE_AXIS, counted, number, ranged
+from recdq.publish.report.wording import DECILE_AXIS, counted, number
 from recdq.storage.tables import read_table
 from recdq.store.folder import BENCHMARK, DatasetStore
 from recdq.store.records import Night
@@ -14,12 +14,12 @@ TITLE = "Accuracy by difficulty"
 
 
 def benchmark_findings(night: Night) -> list[str]:
-    judged = [arm for arm in night.benchmark.arms if arm.verdict] if night.benchmark else []
-    if better := [f"{arm.model} with {_recipe(arm)}" for arm in judged if arm.verdict == "better"]:
-        return [f"Trained another way, these beat all the data: {'; '.join(better)}."]
-    tried = counted(len(judged), "other way")
-    finding = f"Of {tried} to train, none was shown to beat training on all the data."
-    return [finding] if judged else []
+    """The recommendation, or for a night from before there was one, the recipes that won."""
+    if night.benchmark and (found := night.benchmark.recommendation):
+        return [f"{found.advice} {found.reason}", found.worst_served_note]
+    arms = night.benchmark.arms if night.benchmark else []
+    better = [f"{arm.model} with {_recipe(arm)}" for arm in arms if arm.verdict == "better"]
+    return [f"Trained another way, these beat all the data: {'; '.join(better)}."] if better else []
 
 
 def benchmark_sections(store: DatasetStore, night: Night) -> list[Section]:
@@ -30,7 +30,7 @@ def benchmark_sections(store: DatasetStore, night: Night) -> list[Section]:
     text = [f"{summary.split} There are {summary.test_users:,} test users.", *summary.notes]
     path, series, lengths = store.run_folder(night) / BENCHMARK, dict[str, list](), {}
     for row in read_table(path).to_pylist() if path.exists() else ():
-        if (row["recipe"], row["metric"]) == ("vanilla", HEADLINE) and row["segment"] != "all":
+        if (row["recipe"], row["metric"]) == ("vanilla", HEADLINE) and "decile" in row["segment"]:
             decile = int(row["segment"].removeprefix("decile-"))
             series.setdefault(row["model"], []).append((decile, Interval.model_validate(row)))
             lengths[decile] = Interval(value=row["mean_items"])
@@ -43,7 +43,31 @@ def benchmark_sections(store: DatasetStore, night: Night) -> list[Section]:
         svg = charts.curves(by_decile, DECILE_AXIS, "Mean items in a history", range(1, 11))
         note = "CS rises with length, so a difference between deciles may be one of length."
         drawn.append(Chart("History length by decile", svg, note))
-    return [Section(TITLE, text, drawn), _recipes_section(summary)]
+    sections = [Section(TITLE, text, drawn, _cold_tables(summary)), _recipes_section(summary)]
+    return [_advice_section(summary), *sections] if summary.recommendation else sections
+
+
+def _advice_section(summary: BenchmarkSummary) -> Section:
+    assert summary.recommendation is not None
+    rows = [
+        (model.model, number(model.ndcg, ".4f"), *_cells(model.against_best))
+        for model in summary.models
+    ]
+    header = ("Model", "NDCG@10", "Verdict", f"Change from {summary.models[0].model}")
+    note = "Users whom a model cannot serve get the best sellers here, as from a saved model."
+    tables = [Table("Vanilla models against each other", header, rows, note)] * (len(rows) > 1)
+    return Section("Which model to use", summary.recommendation.sentences, tables=tables)
+
+
+def _cold_tables(summary: BenchmarkSummary) -> list[Table]:
+    vanillas = [a for a in summary.arms if a.recipe == "vanilla" and a.cold_ndcg is not None]
+    rows = [(arm.model, number(arm.cold_ndcg, ".4f")) for arm in vanillas]
+    note = f"{counted(summary.cold_users, 'test user')} had too little history for a decile."
+    return [Table("Cold users", ("Model", "NDCG@10"), rows, note)] if rows else []
+
+
+def _cells(found: Contrast | None) -> tuple[str, str]:
+    return (found.verdict, found.change) if found else ("", "")
 
 
 def _recipes_section(summary: BenchmarkSummary) -> Section:
@@ -59,15 +83,16 @@ def _recipes_section(summary: BenchmarkSummary) -> Section:
         (
             arm.model,
             _recipe(arm),
-            arm.verdict or "",
-            ranged(_rpa(arm), "+.1f") + " on decile 1" * (arm.recipe == "coherent"),
+            *_cells(found),
+            found.whom(segment) if found else "",
             number(arm.metrics.get(HEADLINE), ".4f"),
             number(arm.data_share, ".0%"),
         )
         for arm in summary.arms
         if not arm.error
+        for segment, found in arm.contrasts.items() or [("all", None)]
     ]
-    header = ("Model", "Recipe", "Verdict", "RPA (%)", "NDCG@10, all users", "Data used")
+    header = ("Model", "Recipe", "Verdict", "RPA", "For", "NDCG@10, all users", "Data used")
     text = [
         f"Bars are {summary.confidence:.0%} intervals, widened for the number of recipes. A dot "
         f"is hollow if its bar crosses zero. “Level” means within {summary.margin:g}% of vanilla.",
@@ -75,8 +100,10 @@ def _recipes_section(summary: BenchmarkSummary) -> Section:
     ]
     if any(arm.recipe == "coherent" for arm in summary.arms):
         text[0] += (
-            " The coherent recipe trains on the most coherent users, and is judged on decile 1."
+            " The coherent recipe trains on the most coherent users, and is drawn for decile 1."
         )
+    if any(arm.recipe == "trending" for arm in summary.arms):
+        text[0] += " The trending recipe lifts the items that are gaining users."
     return Section("Recipes against vanilla", text, drawn, [Table("Every model", header, rows)])
 
 
