@@ -1,7 +1,10 @@
 """Nightly data-quality checks, difficulty scores and drift alerts for recommenders."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from recdq.runtime.numba_cache import provide_numba_cache
 
 if TYPE_CHECKING:
     from recdq import benchmark
@@ -23,6 +26,8 @@ __all__ = [
     "structural_complexity",
     "user_coherence",
 ]
+
+provide_numba_cache(Path(__file__).parent)
 
 
 def __getattr__(name: str) -> Any:
