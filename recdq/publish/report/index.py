@@ -5,18 +5,21 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
 from urllib.parse import quote
 
 from recdq.publish.report.page import Page, Section, Table
 from recdq.storage.documents import NewerFormatError
+from recdq.storage.locks import locked
 from recdq.storage.paths import Place, names_in, write_whole
 from recdq.store.folder import REPORT, DatasetStore
 from recdq.store.records import Night
 
 logger = logging.getLogger(__name__)
 PREFIX = "/reports/"
-_NAME = re.compile(r"(\d{4}-\d\d-\d\d)(?:-(analysis|sampling|predictability|sensitivity))?\.html")
+_KINDS = "analysis|sampling|predictability|sensitivity"
+_NAME = re.compile(rf"(\d{{4}}-\d\d-\d\d)(?:-((?:{_KINDS})(?:-\d+)?))?\.html")
 
 
 def write_night_report(store: DatasetStore, night: Night) -> None:
@@ -29,9 +32,17 @@ def write_night_report(store: DatasetStore, night: Night) -> None:
 
 
 def file_report(store: DatasetStore, date: dt.date, kind: str, html: bytes) -> None:
-    """Keep an analysis or a study beside the dataset's nights."""
+    """Keep an analysis or a study beside the dataset's nights. It never replaces another."""
     store.check_format()
-    write_whole(store.folder / "reports" / f"{date}-{kind}.html", html)
+    with locked(store.folder / ".reports-lock"):
+        filed = _filed(store)
+        for suffix in chain([""], (f"-{number}" for number in count(2))):
+            place = store.folder / "reports" / f"{date}-{kind}{suffix}.html"
+            if place.name not in filed:
+                write_whole(place, html)
+                return
+            if _read(place, store.folder) == html:  # a retry
+                return
 
 
 def index(store: Place) -> bytes:
@@ -86,7 +97,7 @@ def _reports(dataset: DatasetStore) -> Iterator[tuple[str, str, str, str]]:
             yield str(night.date), "night", status, f"{night.date}.html"
     for file in _filed(dataset):
         if (parts := _NAME.fullmatch(file)) and parts[2]:
-            yield parts[1], parts[2], "", file
+            yield parts[1], parts[2].replace("-", " "), "", file
 
 
 def _read(file: Place, store: Place) -> bytes | None:
