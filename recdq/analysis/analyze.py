@@ -8,6 +8,7 @@ from recdq.analysis.description import describe
 from recdq.analysis.explain import MIN_ITEMS, Evidence, explain
 from recdq.analysis.profiles import Profiles
 from recdq.analysis.regressions import oracle_regression
+from recdq.analysis.statistics import difference
 from recdq.analysis.summary import OUTCOME, AnalysisSummary, DecileRecall, Interval, ModelRecall
 from recdq.analysis.trials import first_fit, require_a_result, with_benchmark
 from recdq.benchmark.metrics import column
@@ -83,12 +84,14 @@ def _recall(
     result = ModelRecall(model=outcome.arm.model, problem=outcome.arm.error)
     if outcome.test is None:
         return result
+    by_user, by_decile = column(outcome.test, OUTCOME), []
     for segment, members in segments.masks(users):
-        found = estimate(column(outcome.test, OUTCOME)[:, members], 1 - confidence)
+        found = estimate(by_user[:, members], 1 - confidence)
         recall = Interval.model_validate(vars(found))
         if segment == ALL:
             result.overall = recall
             continue
+        by_decile.append(by_user[0, members])
         measures = profiles.of(users[members])
         result.deciles.append(
             DecileRecall(
@@ -99,4 +102,6 @@ def _recall(
                 recall=recall,
             )
         )
+    if len(by_decile) > 1:
+        result.gap = difference(by_decile[0], by_decile[-1], confidence)
     return result

@@ -18,6 +18,19 @@ def normal_interval(value: float, error: float, confidence: float) -> Interval:
     return Interval(value=value, low=value - reach, high=value + reach)
 
 
+def difference(first: np.ndarray, second: np.ndarray, confidence: float) -> Interval:
+    """Compare two separate groups' means of a share, such as recall.
+
+    The interval is Agresti and Caffo's (2000): each group gains one hit and one miss, which keeps
+    a small group, or one with no hits, from looking certain.
+    """
+    padded = [np.append(group, (0, 1)) for group in (first, second)]
+    error = sum(group.var() / len(group) for group in padded) ** 0.5
+    around = normal_interval(padded[0].mean() - padded[1].mean(), error, confidence)
+    low, high = np.clip(np.array([around.low, around.high], float), -1, 1)
+    return Interval(value=first.mean() - second.mean(), low=low, high=high)
+
+
 def correlation(first: np.ndarray, second: np.ndarray, confidence: float) -> Interval | None:
     """Pearson's r, from three independent pairs, with Fisher's interval from four."""
     if len(first) < 3 or not (varies(first) and varies(second)):

@@ -93,6 +93,7 @@ class ModelRecall(BaseModel):
     problem: str | None = None
     overall: Interval | None = None
     deciles: list[DecileRecall] = []
+    gap: Interval | None = None  # the first decile's recall less the last's
 
 
 class AnalysisSummary(Explanation):

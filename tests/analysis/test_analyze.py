@@ -23,7 +23,7 @@ def test_users_who_stray_from_their_aisle_are_found_to_be_harder(summary):
     assert ease.effects["conditional_surprise"].high < 0
     assert oracle.mcfadden_r2 > ease.mcfadden_r2
     first, *_, last = summary.recalls[0].deciles
-    assert first.recall.low > last.recall.high
+    assert 0 < summary.recalls[0].gap.low < first.recall.value - last.recall.value
     assert first.conditional_surprise < last.conditional_surprise
 
 

@@ -42,6 +42,8 @@ def _conclusions(summary: AnalysisSummary, best: ModelRecall) -> tuple[str, list
         f"decile {first.decile} and {last.recall.value:.0%} in decile {last.decile}. Their "
         f"histories average {first.mean_items:,.0f} and {last.mean_items:,.0f} items."
     ]
+    if best.gap:
+        findings[0] += f" The gap is {ranged(in_points(best.gap), '+z.0f')} points."
     profile = next(r for r in summary.regressions[1:] if r.model == best.model)
     effect = profile.effects.get("conditional_surprise")
     if effect and effect.sign:
@@ -56,10 +58,11 @@ def _conclusions(summary: AnalysisSummary, best: ModelRecall) -> tuple[str, list
             "Among users of equal history length and Surprise, CS shows no clear effect of its own."
         )
     track = "Track accuracy by decile, since an average hides this: `recdq evaluate` does it."
-    if (first.recall.low or 0) > (last.recall.high or 1):
+    sign = best.gap.sign if best.gap else 0
+    if sign > 0:
         advice = [track, "See whether another model or recipe helps there: `recdq benchmark`."]
         return "Users with less coherent tastes get worse recommendations", findings, advice
-    if (last.recall.low or 0) > (first.recall.high or 1):
+    if sign < 0:
         advice = [track, "Check whether the coherent users simply have short histories."]
         return "Here the most coherent users get the worse recommendations", findings, advice
     advice = ["Do not split users by CS on this evidence. A longer log would narrow the intervals."]
@@ -75,12 +78,13 @@ def _recall_section(summary: AnalysisSummary, trained: list[ModelRecall]) -> Sec
         Chart(
             "Recall@20 against CS",
             charts.curves(series, axis, "Recall@20 (0 to 1)"),
-            f"A point for each decile, in its {summary.confidence:.0%} interval.",
+            f"A point for each decile, in its {summary.confidence:.0%} interval. Two can differ "
+            "even where their intervals overlap.",
         ),
         Chart("History length against CS", charts.curves(lengths, axis, "Mean items in a history")),
     ]
     rows = [
-        (r.model, ranged(r.overall), *(ranged(r.deciles[end].recall) for end in (0, -1)))
+        (r.model, *map(ranged, (r.overall, r.deciles[0].recall, r.deciles[-1].recall, r.gap)))
         for r in trained
     ]
     ends = (f"Decile {deciles[end].decile}" for end in (0, -1))
@@ -90,7 +94,7 @@ def _recall_section(summary: AnalysisSummary, trained: list[ModelRecall]) -> Sec
         "with their held-out item."
     )
     text = [f"{summary.split.split} {unseen}", *summary.split.notes, *failed]
-    table = Table("Recall@20", ("Model", "All users", *ends), rows)
+    table = Table("Recall@20", ("Model", "All users", *ends, "Gap"), rows)
     return Section("Accuracy by difficulty", text, drawn, [table])
 
 
