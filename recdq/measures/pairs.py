@@ -24,6 +24,8 @@ from recdq.runtime.scratch import Kept
 from recdq.runtime.sizing import plan_pairs
 
 AHEAD = 8
+TAIL_LINES_AHEAD = 4
+USERS_THAT_STAY_CACHED = 2_000
 PAIRS_WORTH_THREADS = 5_000_000
 MAX_PAIRS = 1e13  # hours on one machine; a billion interactions have about a hundredth of this
 
@@ -126,47 +128,52 @@ def _share_out(
         profiles
     )
     head_words, in_head = heads.shape[1], column_start[first_tailed]
-    last = np.uint32(len(column_users) - 1)
+    last, items_in_a_line = np.uint32(len(column_users) - 1), 64 // tails.itemsize
     twice_log = 2 * np.log(np.maximum(np.arange(column_start[1] + 1), 1))
     for item in range(first, len(log_count), stride):
         column = range(column_start[item], column_start[item + 1])
         before = item if same else len(log_given)
         words, has_tail = min(head_words, (before + WORD - 1) // WORD), item >= first_tailed
-        touched = 0
+        rows = 0
         for entry in column:
             soon = min(entry + np.uint32(AHEAD), last)
             for word in range(0, words + 15, 16):
                 prefetch(heads, column_users[soon] * head_words + word)
-            prefetch(sums, column_users[soon] * 2)
-            prefetch(per_unit, column_users[soon])
             count_members(together, heads, column_users[entry] * head_words, words)
             if has_tail:
-                for line in range(2):
-                    prefetch(tails, spans[soon - in_head, 0] * ROW + 32 * line)
-                touched += spans[entry - in_head, 1] - spans[entry - in_head, 0]
+                start, end = spans[soon - in_head, 0] * ROW, spans[soon - in_head, 1] * ROW
+                for line in range(TAIL_LINES_AHEAD):
+                    prefetch(tails, min(start + line * items_in_a_line, end))
+                rows += spans[entry - in_head, 1] - spans[entry - in_head, 0]
                 for row in range(spans[entry - in_head, 0], spans[entry - in_head, 1]):
                     for lane in range(ROW):
                         together[tails[row, lane]] += 1
 
         # For a rare item in a wide catalogue, it is quicker to visit only what it touched.
-        few = has_tail and touched * ROW < before // 3
-        swept = words * WORD if few else before
+        few = has_tail and rows * ROW < before // 2
+        own, swept = log_count[item], words * WORD if few else before
         for j in range(np.uint32(swept)):
-            terms[j] = log_count[item] + log_given[j] - twice_log[together[j]]
+            terms[j] = own + log_given[j] - twice_log[together[j]]
         together[: swept if few else len(together) if has_tail else before + WORD] = 0
-        if few:
-            for entry in column:
+
+        still_cached = len(column) < USERS_THAT_STAY_CACHED
+        for entry in column:
+            user, soon = column_users[entry], min(entry + np.uint32(AHEAD), last)
+            prefetch(sums, column_users[soon] * 2)
+            prefetch(per_unit, column_users[soon])
+            if not still_cached:
+                prefetch(heads, column_users[soon] * head_words)
+                for line in range(2 * has_tail):
+                    prefetch(tails, spans[soon - in_head, 0] * ROW + line * items_in_a_line)
+            total, squares = sum_members(terms, heads, user * head_words, words)
+            if few:
                 for row in range(spans[entry - in_head, 0], spans[entry - in_head, 1]):
                     for lane in range(ROW):
-                        j = tails[row, lane]
-                        if j < before and together[j]:
-                            terms[j] = log_count[item] + log_given[j] - twice_log[together[j]]
-                        together[j] = 0
-
-        for entry in column:
-            user = column_users[entry]
-            total, squares = sum_members(terms, heads, user * head_words, words)
-            if has_tail:
+                        j = min(np.uint32(tails[row, lane]), np.uint32(before - 1))
+                        term = own + log_given[j] - twice_log[together[j]]
+                        term *= tails[row, lane] < before
+                        total, squares = total + term, squares + term * term
+            elif has_tail:
                 for g in range(spans[entry - in_head, 0], spans[entry - in_head, 1]):
                     a, b = terms[tails[g, 0]], terms[tails[g, 1]]
                     c, d = terms[tails[g, 2]], terms[tails[g, 3]]
@@ -176,4 +183,9 @@ def _share_out(
                     squares += (a * a + b * b + c * c + d * d) + (e * e + f * f + h * h + k * k)
             sums[user, 0] += np.int64(total * per_unit[user])
             sums[user, 1] += np.int64(squares * per_unit[user])
+        if few:
+            for entry in column:
+                for row in range(spans[entry - in_head, 0], spans[entry - in_head, 1]):
+                    for lane in range(ROW):
+                        together[tails[row, lane]] = 0
     return sums
