@@ -34,12 +34,18 @@ def fold_numbers(seed: np.uint64, first: int, count: int) -> np.ndarray:
 
 
 @numba.njit(nogil=True, cache=True)
-def uniform(seed: np.uint64, first: int, count: int) -> np.ndarray:
-    """A number between 0 and 1, and neither, for each of `count` entries from `first` on."""
-    numbers = np.empty(count)
+def finishing_times(
+    seed: np.uint64, first: int, count: int, times: np.ndarray, earliest: float, span: float
+) -> np.ndarray:
+    """Of a race among `count` entries from `first` on. With `times`, it is an exponential one at
+    rate t - t_min, whose winners are Eq. 4's sample without replacement."""
+    finish = np.empty(count, np.float32)
     for at in range(count):
-        numbers[at] = (np.int64(_bits(seed, first + at) >> np.uint64(12)) + 0.5) / 2.0**52
-    return numbers
+        draw = (np.int64(_bits(seed, first + at) >> np.uint64(12)) + 0.5) / 2.0**52
+        if len(times):
+            draw = -np.log(draw) * span / max(times[at] - earliest, 1e-18 * span)
+        finish[at] = draw
+    return finish
 
 
 @numba.njit(nogil=True, cache=True)

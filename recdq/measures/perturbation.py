@@ -106,15 +106,9 @@ def _members(seed: int, repeat: int, number: int, shard: Shard, first: int) -> n
 def _finishing_times(
     seed: np.uint64, times: tuple[float, float] | None, shard: Shard, first: int
 ) -> np.ndarray:
-    """Eq. 4 without replacement is an exponential race at rate t - t_min."""
-    finish = draws.uniform(seed, first, len(shard))
-    if times and len(shard):
-        rates = np.subtract(shard.times, times[0], dtype=float)  # type: ignore[arg-type]
-        span = times[1] - times[0]
-        np.log(finish, out=finish)
-        finish /= np.maximum(rates, 1e-18 * span, out=rates)
-        finish *= -span
-    return finish.astype(np.float32)
+    earliest, latest = times or (0.0, 0.0)
+    own = shard.times if times and len(shard) else np.empty(0, np.int64)
+    return draws.finishing_times(seed, first, len(shard), own, earliest, latest - earliest)
 
 
 def _placings(last: np.float32, finish: np.ndarray) -> tuple[int, int]:

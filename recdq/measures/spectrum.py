@@ -22,6 +22,7 @@ BLOCKS_BEFORE_RESTART = 4
 MAX_STEPS = 300
 
 MOST_ENTRIES_A_COLUMN_TO_FILTER = 150
+POWER_STEPS = 3  # before which Ritz values would say little
 MAX_FILTERS = 10
 MAX_DEGREE = 7
 WIDEST_SPREAD = 2_000  # of the Ritz values in a block that is filtered
@@ -36,16 +37,18 @@ def one_blas_thread() -> AbstractContextManager:
 _libraries = functools.cache(ThreadpoolController)  # finding them takes milliseconds
 
 
-def leading_vectors(matrix: Operator, start: Dense, rank: int) -> tuple[Dense, Dense]:
+def leading_vectors(
+    matrix: Operator, start: Dense, rank: int, warm: bool = False
+) -> tuple[Dense, Dense]:
     """Refine the columns of `start` until the first `rank` converge.
 
     Returns σ² and V for as many vectors as `start` has, largest first. The spare ones speed
-    convergence and make a good start for a similar matrix.
+    convergence, and all make a `warm` start for a similar matrix.
     """
     if matrix.matrix.nnz <= MOST_ENTRIES_A_COLUMN_TO_FILTER * len(start):
         with suppress(np.linalg.LinAlgError):
-            return _by_filtering(matrix, start, rank)
-    return _by_krylov(matrix, start, rank)
+            return _by_filtering(matrix, start, rank, warm)
+    return _by_krylov(matrix, start, rank, warm)
 
 
 def _ritz_pairs(
@@ -61,9 +64,9 @@ def _allowed(values: Dense) -> Dense:
     return TOLERANCE * values + 10 * ROUNDING * values[0]
 
 
-def _by_krylov(matrix: Operator, start: Dense, rank: int) -> tuple[Dense, Dense]:
+def _by_krylov(matrix: Operator, start: Dense, rank: int, warm: bool) -> tuple[Dense, Dense]:
     xp, width = matrix.xp, start.shape[1]
-    basis = _orthonormal(xp, _orthonormal(xp, start))
+    basis = start if warm else _orthonormal(xp, _orthonormal(xp, start))
     image = matrix.gram(basis)
     projected = basis.T @ image
     for _ in range(MAX_STEPS):
@@ -91,14 +94,15 @@ def _by_krylov(matrix: Operator, start: Dense, rank: int) -> tuple[Dense, Dense]
     raise RecdqError(f"The rank-{rank} decomposition did not converge in {MAX_STEPS} steps.")
 
 
-def _by_filtering(matrix: Operator, block: Dense, rank: int) -> tuple[Dense, Dense]:
+def _by_filtering(matrix: Operator, block: Dense, rank: int, warm: bool) -> tuple[Dense, Dense]:
     """Subspace iteration with polynomials that are small below the block's last Ritz value.
 
     Raises LinAlgError on a spectrum for which float32 is too coarse.
     """
     xp = matrix.xp
+    for _ in range(0 if warm else POWER_STEPS):
+        block = _orthonormal_in_order(matrix, matrix.gram(block))
     for _ in range(MAX_FILTERS):
-        block = _orthonormal_in_order(matrix, block)
         image = matrix.gram(block)
         values, rotation = _eigenpairs(xp, block.T @ image)
         if not values[0] < WIDEST_SPREAD * values[-1]:
@@ -112,12 +116,13 @@ def _by_filtering(matrix: Operator, block: Dense, rank: int) -> tuple[Dense, Den
         block += vectors
         del image, vectors
         for step, root in enumerate(others, 1):
-            block /= values
             block = block if step % steps else _orthonormal_in_order(matrix, block)
-            image = matrix.gram(block)
-            block *= -root
-            block += image
-            del image
+            block /= values
+            block, earlier = matrix.gram(block), block
+            earlier *= root
+            block -= earlier
+            del earlier
+        block = _orthonormal_in_order(matrix, block)
     raise np.linalg.LinAlgError
 
 
@@ -127,8 +132,6 @@ def _plan_filter(values: np.ndarray, excess: np.ndarray) -> tuple[list[float], i
     rate = np.arccosh(np.maximum(2 * values[: len(excess)] / values[-1] - 1, 1.001))
     degree = min(int(np.ceil(np.max(np.arccosh(np.maximum(4 * excess, 1)) / rate))), MAX_DEGREE)
     steps = int(np.log(MOST_GROWTH) / np.log(2 * values[0] / values[-1]))
-    if excess.max() * TOLERANCE > 0.5:  # the Ritz values say little as yet
-        degree, steps = 3, 1
     angles = np.pi * (np.arange(degree) + 0.5) / degree
     return (values[-1] * (1 - np.cos(angles)) / 2).tolist(), steps
 

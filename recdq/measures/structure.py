@@ -116,7 +116,7 @@ class Structure:
         """Threads take whole perturbations while they fit, which needs no waiting between them."""
         ranges, at_once = Ranges.of(matrix), 1
         original = sharded_operator(matrix, ranges.unit, self._device)
-        if self._device == "cpu" and isinstance(matrix.pool, Threads):
+        if len(jobs) > 1 and self._device == "cpu" and isinstance(matrix.pool, Threads):
             each = perturbation_bytes(matrix.entries.max(), matrix.columns, self._width)
             at_once = max(min(matrix.pool.threads, len(jobs), free_memory() // each), 1)
             original = original.on(Threads(matrix.pool.threads // at_once))
@@ -155,7 +155,7 @@ class Structure:
     ) -> tuple[Iterator, np.ndarray, np.ndarray]:
         """Each shard's summary of M - M̃ in the perturbed cells, σᴾ and σ̃."""
         perturbed = original.changed(changes)
-        squares, vectors = leading_vectors(perturbed, self._vectors, self.rank)
+        squares, vectors = leading_vectors(perturbed, self._vectors, self.rank, warm=True)
         squares = perturbed.get(squares)
         rank = int((squares[: self.rank] > ROUNDING * squares[0]).sum())
         sigma, corrected = np.sqrt(squares[:rank]), np.sqrt(original.squares(vectors)[:rank])
