@@ -169,8 +169,8 @@ def _share_out(
             if few:
                 for row in range(spans[entry - in_head, 0], spans[entry - in_head, 1]):
                     for lane in range(ROW):
-                        j = min(np.uint32(tails[row, lane]), np.uint32(before - 1))
-                        term = own + log_given[j] - twice_log[together[j]]
+                        at = min(np.uint32(tails[row, lane]), np.uint32(before - 1))
+                        term = own + log_given[at] - twice_log[together[at]]
                         term *= tails[row, lane] < before
                         total, squares = total + term, squares + term * term
             elif has_tail:

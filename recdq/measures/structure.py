@@ -91,14 +91,15 @@ class Structure:
     def interactions_by_shard(self, seed: int, repeats: int = 1) -> list[Kept[np.ndarray]]:
         scores: list[Kept[np.ndarray]] = []
         with self._sharded() as matrix:
+            here = Threads(cores(), matrix.pool.folder)
             for repeat in range(repeats):
-                measure = partial(self._measure_fold, Scratch(), seed, repeat)
+                measure = partial(self._measure_fold, Scratch(here.folder), seed, repeat)
                 folds = self._each("RMSE_SC by interaction", matrix, measure, range(FOLDS))
                 scale = np.float32(repeats * self._plain_rmse)
                 add = partial(_add_folds, seed, repeat, scale)
                 by_shard = [list(errors) for errors in zip(*folds, strict=True)]
                 earlier: Sequence = scores if repeat else [None] * len(by_shard)
-                scores = Threads(cores()).keep(add, firsts(matrix.entries), by_shard, earlier)
+                scores = here.keep(add, firsts(matrix.entries), by_shard, earlier)
         return scores
 
     @contextmanager
@@ -119,7 +120,7 @@ class Structure:
         if len(jobs) > 1 and self._device == "cpu" and isinstance(matrix.pool, Threads):
             each = perturbation_bytes(matrix.entries.max(), matrix.columns, self._width)
             at_once = max(min(matrix.pool.threads, len(jobs), free_memory() // each), 1)
-            original = original.on(Threads(matrix.pool.threads // at_once))
+            original = original.on(Threads(matrix.pool.threads // at_once, matrix.pool.folder))
         results = []
         with step(description, len(jobs)) as advance:
             for _, result in Threads(at_once).map(partial(measure, original, ranges), jobs):

@@ -42,7 +42,7 @@ def score_window(
     """Score the events of `shards`, which come in the order of their users' keys, and write the
     tables into `folder`. Entries with an event on the day `tonight` get a table of their own."""
     with writing_tables(folder, (USERS, INTERACTIONS, ITEMS, NIGHT_INTERACTIONS)) as append:
-        return _score(shards, item_ids, settings, tonight, append)
+        return _score(shards, item_ids, settings, tonight, append, folder)
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,11 @@ def _score(
     settings: Settings,
     tonight: int | None,
     append: Append,
+    folder: Path | None = None,
 ) -> Scores:
     structured, above = "structure" not in settings.skip, settings.positive_threshold
     fitting = free_memory() // (2 * SHARD_ROWS * SHARD_BYTES_PER_ROW) if len(shards) > 1 else None
-    with workers(settings.cluster, fitting) as pool:
+    with workers(settings.cluster, fitting, folder) as pool:
         with step("Merging repeats"):
             window = Window(shards, len(item_ids), pool, above, tonight if structured else None)
             _require_room(window, settings, structured)
@@ -123,7 +124,7 @@ def _require_room(window: Window, settings: Settings, structured: bool) -> None:
 
 
 def _score_users(core: ShardedMatrix, left_out: dict[str, int], append: Append) -> Scores:
-    scratch, users = Scratch(), core.shape[0]
+    scratch, users = Scratch(core.pool.folder), core.shape[0]
     kept: dict[str, list[Kept[np.ndarray]]] = {"surprise": [], "conditional_surprise": []}
     for measures, ids in zip(coherence_by_shard(core), core.in_turn(_user_ids), strict=True):
         for name, parts in kept.items():

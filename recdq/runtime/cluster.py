@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle
+from pathlib import Path
 from typing import Any
 
 from recdq.errors import InputError, RecdqError
@@ -31,6 +32,7 @@ Held = Any  # a result that stays with the workers: a `Kept`, or a Dask future o
 @dataclass(frozen=True)
 class Threads:
     threads: int
+    folder: Path | None = None  # for this process's working files
 
     def map(self, work: Callable, *columns: Sequence) -> Iterator[tuple[int, Any]]:
         """Each job's index and result, in order. Few results ever wait to be taken."""
@@ -49,7 +51,7 @@ class Threads:
 
     def keep(self, work: Callable, *columns: Sequence) -> list[Held]:
         """Run the jobs, and leave their results where later jobs can use them."""
-        return [kept for _, kept in self.map(partial(_keep, Scratch(), work), *columns)]
+        return [kept for _, kept in self.map(partial(_keep, Scratch(self.folder), work), *columns)]
 
     def share(self, values: Sequence) -> list[Held]:
         """Let later jobs use values that are in this process's memory."""
@@ -70,8 +72,8 @@ class Threads:
 class Dask:
     """Everything is a task, and not scattered data, so Dask can make again what a worker lost."""
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
+    def __init__(self, client: Any, folder: Path | None) -> None:
+        self._client, self.folder = client, folder
         self._wait_for_a_worker()
         self.threads = max(sum(client.nthreads().values()), 1)
 
@@ -178,10 +180,14 @@ class WorkersDiedError(RecdqError):
 
 
 @contextmanager
-def workers(cluster: str | None, most_threads: int | None = None) -> Iterator[Pool]:
+def workers(
+    cluster: str | None, most_threads: int | None = None, folder: Path | None = None
+) -> Iterator[Pool]:
     """`cluster` is the address of a Dask scheduler. `most_threads` applies without one."""
     if cluster is None:
-        yield Threads(cores() if most_threads is None else max(min(most_threads, cores()), 1))
+        yield Threads(
+            cores() if most_threads is None else max(min(most_threads, cores()), 1), folder
+        )
         return
     try:
         import dask
@@ -199,7 +205,7 @@ def workers(cluster: str | None, most_threads: int | None = None) -> Iterator[Po
     quiet = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
     try:
         with client, client.as_current(), dask.config.set(quiet):
-            yield Dask(client)
+            yield Dask(client, folder)
     except (futures.CancelledError, distributed.comm.CommClosedError):
         raise RecdqError(f"The Dask scheduler at {cluster} went away; run again.") from None
 

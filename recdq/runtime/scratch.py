@@ -13,6 +13,7 @@ import threading
 import uuid
 import weakref
 from collections.abc import Callable
+from pathlib import Path
 from typing import IO, Any, Generic, TypeVar
 
 from recdq.errors import RecdqError
@@ -38,10 +39,12 @@ class Kept(Generic[Value]):
 class Scratch:
     """Room for values that are dropped at about the same time. The last one frees its file.
 
-    A copy that is sent to another process has that process's own memory and file.
+    The file is in TMPDIR if that is set, and otherwise in `folder`, since /tmp is often memory. A
+    copy that is sent to another process has that process's own memory and temporary folder.
     """
 
-    def __init__(self, name: str | None = None) -> None:
+    def __init__(self, folder: Path | None = None, name: str | None = None) -> None:
+        self._folder = None if os.environ.get("TMPDIR") else folder
         self._name = name or uuid.uuid4().hex
         self._lock, self._in_memory = threading.Lock(), 0
         self._file: IO[bytes] | None = None
@@ -60,15 +63,18 @@ class Scratch:
                 return Kept(lambda: value, self)
             try:
                 return Kept(self._write(outline, arrays), self)
+            except FileNotFoundError:
+                raise  # whoever removed the folder can say why
             except OSError as error:
+                folder = self._folder or tempfile.gettempdir()
                 raise RecdqError(
-                    f"Scoring could not write its working files in {tempfile.gettempdir()} "
+                    f"Scoring could not write its working files in {folder} "
                     f"({error.strerror}); make room there, or set TMPDIR to another folder."
                 ) from None
 
     def _write(self, outline: bytes, arrays: list[memoryview]) -> Callable[[], Any]:
         if self._file is None:
-            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            self._file = tempfile.TemporaryFile(buffering=0, dir=self._folder)  # noqa: SIM115
             weakref.finalize(self, self._file.close)
         file = self._file
         start = _round_up(file.seek(0, os.SEEK_END), mmap.ALLOCATIONGRANULARITY)
@@ -89,7 +95,7 @@ class Scratch:
 
 def _named(name: str) -> Scratch:
     with _naming:
-        return _by_name.setdefault(name, Scratch(name))
+        return _by_name.setdefault(name, Scratch(name=name))
 
 
 def _round_up(size: int, multiple: int) -> int:

@@ -1,8 +1,10 @@
 import gc
+import os
 import pickle
 import resource
 import signal
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -49,6 +51,20 @@ def test_a_disk_with_no_room_is_named(tmp_path):
             scratch.Scratch().keep(np.zeros(1000))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_files_go_in_the_given_folder_unless_tmpdir_is_set(tmp_path, monkeypatch):
+    (folder := tmp_path / "run").mkdir()
+
+    def folder_used():
+        kept = Threads(1, folder).keep(np.ones, [10])
+        links = [Path(os.path.realpath(link)) for link in Path("/proc/self/fd").iterdir()]
+        return kept and [link.parent for link in links if link.is_relative_to(tmp_path)]
+
+    monkeypatch.delenv("TMPDIR", raising=False)
+    assert folder_used() == [folder]
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    assert folder_used() == [tmp_path]
 
 
 def test_few_results_wait_for_a_slow_taker():
