@@ -1,52 +1,55 @@
 """The section on a night's hardest and most changed users and items."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 
+from recdq.events.keys import id_keys
 from recdq.publish.report.page import Section, Table
 from recdq.storage.documents import DamagedError
 from recdq.storage.paths import Place
 from recdq.storage.tables import open_table, read_table
 from recdq.store.folder import INTERACTIONS, SUSPECTS, USERS, DatasetStore
 from recdq.store.records import Night
+from recdq.store.tables import ITEMS
 
 LISTED = 10
 MIN_ITEM_USERS = 10  # one interaction's RMSE_SC is noisy
-BATCH_ROWS = 2_000_000
+BATCH_ROWS = 1_000_000
+_SHORT_NAMES = {"conditional_surprise": "cs", "surprise": "s", "n_items": "n"}
 
 
 def rankings_section(store: DatasetStore, night: Night, previous: Night | None) -> Section | None:
     folder = store.run_folder(night)
-    users, items = _users(folder), _items(folder)
+    scored, items = (folder / USERS).exists(), _items(folder)
     tables, text = _suspects(folder), []
-    if users is not None:
-        hardest = users.nlargest(LISTED, "cs").itertuples()
-        rows = [(row.Index, f"{row.cs:.2f}", f"{row.s:.2f}", f"{row.n:,}") for row in hardest]
+    if scored:
+        hardest = _hardest_users(folder).itertuples()
+        rows = [(row.user, f"{row.cs:.2f}", f"{row.s:.2f}", f"{row.n:,}") for row in hardest]
         tables.append(Table("Hardest users", ("User", "CS (nats)", "S (nats)", "Items"), rows))
     if items is not None:
         hardest = items[items.n >= MIN_ITEM_USERS].nlargest(LISTED, "error").itertuples()
         listed = [(row.Index, f"{row.error:.2f}", f"{row.n:,}") for row in hardest]
         note = f"Of items with {MIN_ITEM_USERS} users or more."
         tables.append(Table("Hardest items", ("Item", "Mean RMSE_SC", "Users"), listed, note))
-    elif users is not None:
+    elif scored:
         text.append("Items are ranked by RMSE_SC, which was not measured tonight.")
-    if previous and users is not None:
+    if previous and scored:
         with suppress(DamagedError):  # that night's damage is not this one's
-            tables += _changes(users, items, store.run_folder(previous), f"since {previous.date}")
+            tables += _changes(folder, items, store.run_folder(previous), f"since {previous.date}")
     return Section("Users and items", text, tables=tables) if tables else None
 
 
-def _changes(
-    users: pd.DataFrame, items: pd.DataFrame | None, old: Place, since: str
-) -> list[Table]:
+def _changes(folder: Place, items: pd.DataFrame | None, old: Place, since: str) -> list[Table]:
     tables = []
-    if (before := _users(old)) is not None:
-        both = users.join(before.add_suffix("_before"), how="inner")
+    if (old / USERS).exists():
         rows = [
-            (row.Index, f"{row.cs_before:.2f} → {row.cs:.2f}", f"{row.n_before:,} → {row.n:,}")
-            for row in _largest(both, both.cs - both.cs_before).itertuples()
+            (row.user, f"{row.cs_before:.2f} → {row.cs:.2f}", f"{row.n_before:,} → {row.n:,}")
+            for row in _most_changed_users(folder, old).itertuples()
         ]
         tables.append(Table(f"Most changed users {since}", ("User", "CS (nats)", "Items"), rows))
     if items is not None and (before := _items(old)) is not None:
@@ -77,16 +80,51 @@ def _suspects(folder: Place) -> list[Table]:
     return tables
 
 
-def _users(folder: Place) -> pd.DataFrame | None:
-    if not (folder / USERS).exists():
-        return None
-    names = {"user": "user", "conditional_surprise": "cs", "surprise": "s", "n_items": "n"}
-    table = read_table(folder / USERS, list(names))
-    return table.rename_columns(names).to_pandas().set_index("user")
+def _user_batches(file: pq.ParquetFile, *columns: str) -> Iterator[pd.DataFrame]:
+    """There may be too many users to hold their ids."""
+    for batch in file.iter_batches(BATCH_ROWS, columns=["user", "conditional_surprise", *columns]):
+        yield batch.to_pandas().rename(columns=_SHORT_NAMES)
+
+
+def _hardest_users(folder: Place) -> pd.DataFrame:
+    with open_table(folder / USERS) as file:
+        tops = [
+            users.nlargest(LISTED, "cs") for users in _user_batches(file, "surprise", "n_items")
+        ]
+    return pd.concat(tops).nlargest(LISTED, "cs") if tops else pd.DataFrame()
+
+
+def _most_changed_users(folder: Place, old: Place) -> pd.DataFrame:
+    """Users are matched by their keys, which take far less memory and time than their ids."""
+    with open_table(old / USERS) as file:
+        keys, cs, n = (np.empty(file.metadata.num_rows, kind) for kind in ("u8", "f4", "i4"))
+        start = 0
+        for users in _user_batches(file, "n_items"):
+            own = slice(start, start := start + len(users))
+            keys[own], cs[own], n[own] = _keys(users), users.cs, users.n
+    if (keys[1:] < keys[:-1]).any():  # stored in the order of the ids
+        order = np.argsort(keys)
+        keys, cs, n = keys[order], cs[order], n[order]
+    tops = []
+    with open_table(folder / USERS) as file:
+        for users in _user_batches(file, "n_items") if len(keys) else ():
+            at = np.searchsorted(keys, wanted := _keys(users)).clip(max=len(keys) - 1)
+            change = np.where(keys[at] == wanted, users.cs.to_numpy("f4") - cs[at], 0)
+            users = users.assign(cs_before=cs[at], n_before=n[at], change=change)
+            tops.append(_largest(users, users.change))
+    both = pd.concat(tops, ignore_index=True) if tops else pd.DataFrame({"change": np.empty(0)})
+    return _largest(both, both.change)
+
+
+def _keys(users: pd.DataFrame) -> np.ndarray:
+    return id_keys(pa.chunked_array(users.user).combine_chunks())
 
 
 def _items(folder: Place) -> pd.DataFrame | None:
-    """Each item's number of users and mean RMSE_SC, without all interactions in memory at once."""
+    """Each item's number of users and mean RMSE_SC. Older nights have only the interactions."""
+    if (folder / ITEMS).exists():
+        names = {"users": "n", "rmse_sc": "error"}
+        return read_table(folder / ITEMS).to_pandas().set_index("item").rename(columns=names)
     if not (folder / INTERACTIONS).exists():
         return None
     with open_table(folder / INTERACTIONS) as file:
