@@ -15,6 +15,7 @@ from recdq.benchmark.recipes import RECIPES, VANILLA
 from recdq.benchmark.summary import ArmSummary, BenchmarkSummary, Contrast
 from recdq.benchmark.tuning import tune
 from recdq.events import read_events
+from recdq.matrix.splits import TEST, cut_by_time
 from recdq.settings import Settings
 from recdq.settings.load import validate
 
@@ -33,8 +34,10 @@ def log_settings(folder: Path, log: str, **benchmark: Any) -> Settings:
     return validate({"dataset": log.split(".")[0], **values})
 
 
-def tuned_benchmark(settings: Settings) -> BenchmarkSummary:
+def tuned_benchmark(settings: Settings, earlier: int) -> BenchmarkSummary:
     events = read_events(settings)
+    for _ in range(earlier):
+        events = events.take(cut_by_time(events.time, events.day, None) != TEST).compact()
     tuned = tune(events, settings)
     with tempfile.TemporaryDirectory() as scratch:
         for arm in stages.split(events, settings, Path(scratch)):
@@ -62,6 +65,7 @@ def main() -> None:
     parser.add_argument("--protocols", default="last-event,time-cut")
     parser.add_argument("--model", default="ease")
     parser.add_argument("--recipes", default=",".join(RECIPES))
+    parser.add_argument("--earlier", type=int, default=0, help="test stretches to cut off first")
     parser.add_argument("--trials", type=int, default=8)
     args = parser.parse_args()
     if args.data is None:
@@ -73,7 +77,7 @@ def main() -> None:
     for protocol in args.protocols.split(","):
         for log in args.logs.split(","):
             settings = log_settings(args.data, log, protocol=protocol, **shared)
-            summary = tuned_benchmark(settings)
+            summary = tuned_benchmark(settings, args.earlier)
             cells = {arm.recipe: cell(arm) for arm in summary.arms}
             row = [summary.protocol, settings.dataset, f"{summary.test_users:,}"]
             row += [cells.get(recipe, "") for recipe in recipes]

@@ -95,6 +95,14 @@ def test_the_default_cut_suits_every_whole_log(real_logs, log):
     assert split.test_users - split.cold_users >= MIN_USERS
 
 
+@pytest.mark.parametrize("log", ["online-retail", "deskdrop.csv.gz"])
+def test_following_recent_popularity_gains_where_the_reference_found_it_to(
+    real_logs, tmp_path, log
+):
+    settings = log_settings(real_logs, log, models="ease", recipes="trending")
+    assert benchmark(read_events(settings), settings, tmp_path)[1].arms[1].verdict == "better"
+
+
 def test_a_shops_night_tests_on_its_last_week_and_counts_repeats(real_logs, tmp_path):
     settings = log_settings(real_logs, "online-retail", models="ease")
     events = read_events(settings)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from recdq.benchmark.plan import benchmark_rows
 from recdq.benchmark.summary import BenchmarkSummary
 from recdq.errors import InputError, TooSmallError
 from recdq.events.keys import id_keys
+from recdq.models.builtin.ease import EASE
 from recdq.models.saved import load_model
 from tests.benchmark.shop import (
     QUICK_BPR,
@@ -102,6 +104,19 @@ def test_a_large_log_is_benchmarked_on_a_stable_sample_of_users(tmp_path):
     stages.train(smaller, tmp_path, stages.split(given, smaller, tmp_path, 0.5), {}, None)
     again, told = stages.compare(smaller, tmp_path)
     assert (told.notes, again["value"].to_pylist()) == (summary.notes, table.value.tolist())
+
+
+def test_only_one_full_model_is_in_memory_at_a_time(tmp_path, monkeypatch):
+    alive, most, fit = weakref.WeakSet(), [], EASE.fit
+
+    def counted(model, *given):
+        alive.add(model)
+        most.append(len(alive))
+        fit(model, *given)
+
+    monkeypatch.setattr(EASE, "fit", counted)
+    benchmark(shop(), settings_of(recipes="trending,random"), tmp_path / "scratch", keep=tmp_path)
+    assert most == [1] * (2 + 2 + 4 + 1)
 
 
 def test_a_model_too_large_and_a_dead_process_stop_nobody_else(tmp_path):

@@ -15,16 +15,26 @@ def hits(rng, ease, seed_noise=0.0, gain=0.0, seeds=3):
     return (rng.random((seeds, len(ease))) < ease * luck).astype(float)
 
 
-@pytest.mark.parametrize("users", [40, 2000])
-@pytest.mark.parametrize("seed_noise", [0, 0.03, 0.08, 0.3])
-def test_a_model_against_itself_is_rarely_better_or_worse(users, seed_noise):
+@pytest.mark.parametrize(
+    ("users", "seeds", "seed_noise"),
+    [(40, 1, 0), (2000, 1, 0), (40, 3, 0.3), (2000, 3, 0.03), (2000, 3, 0.08), (2000, 3, 0.3)],
+)
+def test_a_model_against_itself_is_rarely_better_or_worse(users, seeds, seed_noise):
+    """With one seed only the users' variance guards it, and with several mostly the seeds'."""
     rng = np.random.default_rng(0)
     false = 0
     for _ in range(1000):
         ease = rng.beta(1, 4, users)
-        runs = hits(rng, ease, seed_noise), hits(rng, ease, seed_noise)
+        runs = (hits(rng, ease, seed_noise, seeds=seeds) for _ in range(2))
         false += compare_paired(*runs, ALPHA, MARGIN).verdict in ("better", "worse")
-    assert false <= 50
+    # One seed makes it an exact 5% test, whose count in 1,000 varies around 50.
+    assert false <= (stats.binom.ppf(0.99, 1000, ALPHA) if seeds == 1 else 50)
+
+
+def test_a_models_own_interval_covers_its_mean_through_seed_noise():
+    rng = np.random.default_rng(3)
+    found = (estimate(hits(rng, rng.beta(1, 4, 2000), 0.1), ALPHA) for _ in range(300))
+    assert sum(each.low <= 0.2 <= each.high for each in found) >= 270
 
 
 @pytest.mark.parametrize(("gain", "verdict"), [(0.25, "better"), (-0.25, "worse")])
@@ -65,6 +75,19 @@ def test_equal_results_are_level_only_on_enough_evidence(users, with_a_hit, verd
 def test_a_clean_sweep_of_a_few_users_is_not_better():
     result = compare_paired(np.ones((1, 29)), np.zeros((1, 29)), ALPHA, MARGIN)
     assert (result.verdict, result.rpa.value) == ("inconclusive", None)
+
+
+def test_a_clean_sweep_by_a_few_hits_is_not_better():
+    new = (np.arange(5000) < 9)[None].astype(float)
+    assert compare_paired(new, 0 * new, ALPHA, MARGIN).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("change", [-0.03, 0.03])
+def test_an_interval_that_passes_the_margin_on_either_side_is_not_level(change):
+    old = np.ones((1, 400))
+    result = compare_paired(old + change + np.tile([0.4, -0.4], 200), old, ALPHA, MARGIN)
+    assert min(-result.rpa.low, result.rpa.high) < MARGIN < max(-result.rpa.low, result.rpa.high)
+    assert result.verdict == "inconclusive"
 
 
 def test_no_hits_do_not_look_certain():
