@@ -66,11 +66,10 @@ class Window:
     def __init__(
         self, loaders: Sequence[Loader], items: int, pool: Pool, above: float, tonight: int | None
     ) -> None:
-        self.items, self._pool = items, pool
+        self._items, self._pool = items, pool
         self._merged = pool.keep(partial(_merge, tonight), loaders or [_no_events])
         counts = np.array(in_order(pool.map(partial(_counts, above), self._merged)), np.int64)
         self.events, self.users, self.entries, self.positives = counts.sum(0).tolist()
-        self.largest = int(counts[:, 0].max())  # the events of a shard
 
     def core(self, k: int, above: float | None) -> tuple[ShardedMatrix, np.ndarray]:
         """The k-core of the entries rated over `above`, or of all; and its columns' item codes."""
@@ -79,7 +78,7 @@ class Window:
         def count(items: np.ndarray) -> np.ndarray:
             return pool.total(partial(_add_counts, items, k, above), self._merged)
 
-        items = core_items(count, self.items, k)
+        items = core_items(count, self._items, k)
         # A window of few shards is cut further, so that every thread has work.
         parts = -(-pool.threads // len(self._merged)) if self.entries > ENTRIES_WORTH_THREADS else 1
         jobs = [(merged, part) for merged in self._merged for part in range(parts)]

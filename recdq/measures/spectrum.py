@@ -37,6 +37,15 @@ def one_blas_thread() -> AbstractContextManager:
 _libraries = functools.cache(ThreadpoolController)  # finding them takes milliseconds
 
 
+def vectors_held(entries: int, columns: int, width: int) -> int:
+    """About the most that `leading_vectors` holds at once, from a start of `width` vectors."""
+    return width * (8 if _filters_first(entries, columns) else 4 * BLOCKS_BEFORE_RESTART)
+
+
+def _filters_first(entries: int, columns: int) -> bool:
+    return entries <= MOST_ENTRIES_A_COLUMN_TO_FILTER * columns
+
+
 def leading_vectors(
     matrix: Operator, start: Dense, rank: int, warm: bool = False
 ) -> tuple[Dense, Dense]:
@@ -45,7 +54,7 @@ def leading_vectors(
     Returns σ² and V for as many vectors as `start` has, largest first. The spare ones speed
     convergence, and all make a `warm` start for a similar matrix.
     """
-    if matrix.matrix.nnz <= MOST_ENTRIES_A_COLUMN_TO_FILTER * len(start):
+    if _filters_first(matrix.matrix.nnz, len(start)):
         with suppress(np.linalg.LinAlgError):
             return _by_filtering(matrix, start, rank, warm)
     return _by_krylov(matrix, start, rank, warm)

@@ -20,7 +20,7 @@ from recdq.measures import perturbation
 from recdq.measures.draws import FOLDS
 from recdq.measures.operators import Dense, Operator, Summary, sharded_operator
 from recdq.measures.perturbation import Change, Ranges
-from recdq.measures.spectrum import ROUNDING, leading_vectors, one_blas_thread
+from recdq.measures.spectrum import ROUNDING, leading_vectors, one_blas_thread, vectors_held
 from recdq.runtime.cluster import Held, Threads, workers
 from recdq.runtime.machine import cores, free_memory, resolve_device
 from recdq.runtime.progress import step
@@ -56,14 +56,13 @@ class Structure:
                 f"RMSE_SC needs at least {MIN_SIDE} users, {MIN_SIDE} items and {MIN_ENTRIES} "
                 f"entries, and there are {matrix.shape[0]}, {matrix.shape[1]} and {matrix.nnz}."
             )
-        self.rank = min(rank, min(matrix.shape) // 4)
-        self._source, self._width = matrix, min(self.rank + SPARE_VECTORS, *matrix.shape)
-        self._device = _device_with_room(device, matrix, self._width)
+        self._source, (self.rank, width) = matrix, _rank_and_width(matrix.shape, rank)
+        self._device = _device_with_room(device, matrix, width)
         self._cluster = cluster if self._device == "cpu" else None
         with self._sharded() as sharded:
-            ranges = Ranges.of(sharded)
-            original = sharded_operator(sharded, ranges.unit, self._device)
-            rng, shape = np.random.default_rng(0), (sharded.columns, self._width)
+            self._ranges = Ranges.of(sharded)
+            original = sharded_operator(sharded, self._ranges.unit, self._device)
+            rng, shape = np.random.default_rng(0), (sharded.columns, width)
             start = original.put(rng.random(shape, np.float32) - np.float32(0.5))
             squares, self._vectors = leading_vectors(original, start, self.rank)
             self._plain_rmse = self._plain_error(original, None)
@@ -81,7 +80,8 @@ class Structure:
         if p * self._source.nnz < 2:
             raise TooSmallError(f"A share p = {p} of the entries is too few to perturb; raise p.")
         with self._sharded(times) as matrix:
-            measure = partial(self._measure_dataset, seed, p, alpha)
+            ranges = self._ranges if times is None else Ranges.of(matrix)
+            measure = partial(self._measure_dataset, ranges, seed, p, alpha)
             return self._each("Dataset RMSE_SC", matrix, measure, range(repeats))
 
     def interactions(self, seed: int, repeats: int = 1) -> np.ndarray:
@@ -115,21 +115,20 @@ class Structure:
         self, description: str, matrix: ShardedMatrix, measure: Callable, jobs: Sequence
     ) -> list:
         """Threads take whole perturbations while they fit, which needs no waiting between them."""
-        ranges, at_once = Ranges.of(matrix), 1
-        original = sharded_operator(matrix, ranges.unit, self._device)
+        original, at_once = sharded_operator(matrix, self._ranges.unit, self._device), 1
         if len(jobs) > 1 and self._device == "cpu" and isinstance(matrix.pool, Threads):
-            each = perturbation_bytes(matrix.entries.max(), matrix.columns, self._width)
+            each = structure_bytes(matrix, self.rank)
             at_once = max(min(matrix.pool.threads, len(jobs), free_memory() // each), 1)
             original = original.on(Threads(matrix.pool.threads // at_once, matrix.pool.folder))
         results = []
         with step(description, len(jobs)) as advance:
-            for _, result in Threads(at_once).map(partial(measure, original, ranges), jobs):
+            for _, result in Threads(at_once).map(partial(measure, original), jobs):
                 results.append(result)
                 advance()
         return results
 
     def _measure_dataset(
-        self, seed: int, p: float, alpha: float, original: Operator, ranges: Ranges, repeat: int
+        self, ranges: Ranges, seed: int, p: float, alpha: float, original: Operator, repeat: int
     ) -> StructuralComplexity:
         changes = perturbation.sample(original.matrix, ranges, p, alpha, seed, repeat)
         errors, sigma, corrected = self._rebuild(original, changes, _sum_squares)
@@ -144,10 +143,9 @@ class Structure:
         seed: int,
         repeat: int,
         original: Operator,
-        ranges: Ranges,
         fold: int,
     ) -> list[Kept[np.ndarray]]:
-        changes = perturbation.fold(original.matrix, ranges, seed, repeat, fold)
+        changes = perturbation.fold(original.matrix, self._ranges, seed, repeat, fold)
         errors, *_ = self._rebuild(original, changes, _of_entries)
         return in_order((shard, scratch.keep(found)) for shard, found in errors)
 
@@ -177,12 +175,24 @@ class Structure:
         return matrix.errors(vectors, np.pad(weights, (0, vectors.shape[1] - len(weights))), *rest)
 
 
+def structure_bytes(matrix: ShardedMatrix, rank: int) -> int:
+    """The memory that one perturbation at a time needs."""
+    vectors = vectors_held(matrix.nnz, matrix.columns, _rank_and_width(matrix.shape, rank)[1])
+    return perturbation_bytes(int(matrix.entries.max()), matrix.columns, vectors)
+
+
+def _rank_and_width(shape: tuple[int, int], rank: int) -> tuple[int, int]:
+    rank = min(rank, min(shape) // 4)
+    return rank, min(rank + SPARE_VECTORS, *shape)
+
+
 def _device_with_room(device: str, matrix: sparse.csr_array | ShardedMatrix, width: int) -> str:
     """`auto` gives way to the CPU where the matrix does not fit on the card."""
     chosen = resolve_device(device) if device in ("auto", "cuda") else device
     if chosen != "cuda":
         return chosen
-    needed, free = card_bytes(matrix.nnz, matrix.shape, width), free_memory(chosen)
+    vectors = vectors_held(matrix.nnz, matrix.shape[1], width)
+    needed, free = card_bytes(matrix.nnz, matrix.shape, width, vectors), free_memory(chosen)
     if needed <= free:
         return chosen
     lack = (

@@ -17,13 +17,13 @@ from recdq.matrix.shards import SHARD_ROWS as SHARD_ROWS
 from recdq.matrix.shards import Loader, Window, cut_into_shards
 from recdq.measures.coherence import coherence_by_shard
 from recdq.measures.order_statistics import quantiles
-from recdq.measures.structure import SPARE_VECTORS
+from recdq.measures.structure import structure_bytes
 from recdq.measures.window import dataset_structure, decompose, require_core
 from recdq.runtime.cluster import Threads, workers
 from recdq.runtime.machine import cores, free_memory
 from recdq.runtime.progress import step
 from recdq.runtime.scratch import Kept, Scratch
-from recdq.runtime.sizing import SHARD_BYTES_PER_ROW, require_memory, scoring_bytes
+from recdq.runtime.sizing import COHERENCE_BYTES_PER_USER, SHARD_BYTES_PER_ROW, require_memory
 from recdq.settings import Settings
 from recdq.store.folder import INTERACTIONS, USERS
 from recdq.store.records import Distribution, Scores
@@ -83,11 +83,16 @@ def _score(
     with workers(settings.cluster, fitting, folder) as pool:
         with step("Merging repeats"):
             window = Window(shards, len(item_ids), pool, above, tonight if structured else None)
-            _require_room(window, settings, structured)
             rated = window.core(settings.min_core, None) if structured else None
             all_positive = window.positives == window.entries
             core, _ = rated if rated and all_positive else window.core(settings.min_core, above)
         require_core(window.entries, window.positives, core.shape[0], settings)
+        needed = structure_bytes(rated[0], settings.structure.rank) if rated else 0
+        require_memory(
+            max(needed, COHERENCE_BYTES_PER_USER * core.shape[0]),
+            f"Scoring {window.events:,} events of {window.users:,} users",
+            "pass --skip structure, " * structured,
+        )
         left_out = {
             "repeats": window.events - window.entries,
             "not_positive": window.entries - window.positives,
@@ -110,17 +115,6 @@ def _score(
         _list_interactions(matrix, item_ids.take(items).cast(pa.string()), errors, append)
     scores.distributions["interaction_rmse_sc"] = _summarise(errors, matrix.nnz)
     return scores.model_copy(update=dataset)
-
-
-def _require_room(window: Window, settings: Settings, structured: bool) -> None:
-    """A cluster's workers hold the shards, and the device the vectors, so those do not count."""
-    width = (settings.structure.rank + SPARE_VECTORS) * structured
-    shard = 0 if settings.cluster else window.largest
-    require_memory(
-        scoring_bytes(shard, window.users, window.items, width),
-        f"Scoring {window.events:,} events of {window.users:,} users",
-        "pass --skip structure, " * structured,
-    )
 
 
 def _score_users(core: ShardedMatrix, left_out: dict[str, int], append: Append) -> Scores:

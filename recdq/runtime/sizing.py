@@ -11,6 +11,7 @@ from recdq.runtime.machine import free_memory
 READING_BYTES_PER_ROW = 45
 BENCHMARK_BYTES_PER_ROW = 120  # each model checks its own needs as well
 SHARD_BYTES_PER_ROW = 60
+COHERENCE_BYTES_PER_USER = 120  # with the smallest groups of items
 PAIR_BYTES_PER_ENTRY = 18
 # CS is a little quicker with fewer groups of items, which is not worth more memory than this.
 PAIR_ENTRIES_AT_ONCE = 100_000_000
@@ -27,21 +28,15 @@ def plan_pairs(entries: int, users: int, threads: int, room: float) -> tuple[int
     return math.ceil(entries / min(max(fitting, 2 * users), enough, 2**31)), threads
 
 
-def perturbation_bytes(shard_entries: int, items: int, width: int) -> int:
-    """For one fold or draw of RMSE_SC, with blocks of `width` vectors."""
-    return int(30 * shard_entries + 70 * width * items)
+def perturbation_bytes(shard_entries: int, items: int, vectors: int) -> int:
+    """For one fold or draw of RMSE_SC, whose solver holds so many `vectors`."""
+    return 30 * shard_entries + 4 * vectors * items
 
 
-def card_bytes(entries: int, shape: tuple[int, int], width: int) -> int:
-    """For RMSE_SC on a GPU."""
+def card_bytes(entries: int, shape: tuple[int, int], width: int, vectors: int) -> int:
+    """For RMSE_SC on a GPU, with blocks of `width` vectors."""
     users, items = shape
-    return 30 * entries + width * (12 * users + 70 * items + 12 * min(entries, 500_000))
-
-
-def scoring_bytes(shard_rows: int, users: int, items: int, width: int) -> int:
-    """With one shard and one perturbation at a time. `width` is 0 without RMSE_SC."""
-    coherence = 120 * users + 60 * items
-    return SHARD_BYTES_PER_ROW * shard_rows + max(coherence, perturbation_bytes(0, items, width))
+    return 30 * entries + 12 * width * (users + min(entries, 500_000)) + 4 * vectors * items
 
 
 def require_memory(needed: int, work: str, remedy: str = "") -> None:
