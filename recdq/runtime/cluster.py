@@ -6,7 +6,7 @@ them as a list of `Kept`.
 """
 
 import pickle
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager
@@ -121,10 +121,15 @@ class Dask:
         return argument if isinstance(first, distributed.Future) else pickle.dumps(argument, 5)
 
     def _homes(self, jobs: list[list]) -> list[str | None]:
-        """The worker that holds each job's first argument."""
+        """A worker that holds each job's first argument; of several, the one with fewest jobs."""
         held = [job[0] for job in jobs if not isinstance(job[0], bytes | list)]
         holders = self._client.who_has(held) if held else {}
-        return [min(holders.get(getattr(job[0], "key", None), ()), default=None) for job in jobs]
+        homes, load = [], Counter[str | None]()
+        for job in jobs:
+            able = holders.get(getattr(job[0], "key", None), ())
+            homes.append(home := min(able, key=load.__getitem__, default=None))
+            load[home] += 1
+        return homes
 
     def _submit(self, call: Callable, work: Callable, jobs: list, homes: list) -> list:
         submit = partial(self._client.submit, pure=False)

@@ -9,7 +9,7 @@ import recdq
 from benchmarks.generated import skewed_matrix
 from benchmarks.perturbed import folds, sampled
 from recdq.errors import RecdqError, TooSmallError
-from recdq.measures import structure
+from recdq.measures import spectrum, structure
 from recdq.measures.operators import operator
 from recdq.measures.spectrum import leading_vectors
 from recdq.measures.structure import Structure
@@ -166,6 +166,28 @@ def test_both_operators_find_the_singular_values(device):
     [(_, errors)] = products.errors(vectors, weights, None, lambda errors, _: errors)
     expected = (dense - dense @ v * weights @ v.T)[matrix.nonzero()]
     np.testing.assert_allclose(errors, expected, atol=1e-3)
+
+
+def awkward(kind):
+    rng, dense = np.random.default_rng(0), ratings().toarray()
+    return {
+        "ordinary": dense,
+        "steep": dense * rng.lognormal(0, 3, dense.shape),
+        "flat": np.eye(400, 300) + 0.01 * dense,
+        "low rank": dense[:, :12].repeat(25, 1),
+        "two communities": sparse.block_diag([dense[:380, :280], np.ones((20, 20))]).toarray(),
+    }[kind].astype(np.float32)
+
+
+@pytest.mark.parametrize("filtered", [True, False])
+@pytest.mark.parametrize("kind", ["ordinary", "steep", "flat", "low rank", "two communities"])
+def test_both_solvers_find_the_singular_values(monkeypatch, kind, filtered):
+    monkeypatch.setattr(spectrum, "MOST_ENTRIES_A_COLUMN_TO_FILTER", 1000 * filtered)
+    dense, start = awkward(kind), np.random.default_rng(0).standard_normal((300, 34), np.float32)
+    squares, vectors = leading_vectors(operator(sparse.csr_array(dense), "cpu", 1), start, 20)
+    expected = oracles.plain_svd(dense.astype(float), 20)[1] ** 2
+    np.testing.assert_allclose(squares[:20], expected, rtol=0.01, atol=1e-5 * expected[0])
+    np.testing.assert_allclose(vectors.T @ vectors, np.eye(34), atol=1e-3)
 
 
 def test_a_card_that_is_too_small_is_left_alone_or_named(monkeypatch, caplog):

@@ -15,6 +15,7 @@ import pytest
 import recdq
 from recdq.errors import InputError, RecdqError
 from recdq.matrix.shards import cut_into_shards
+from recdq.measures import pairs
 from recdq.models.saved import load_model
 from recdq.runtime import cluster as clusters
 from tests.benchmark.shop import benchmark, settings_of, shop, shop_columns
@@ -91,7 +92,10 @@ def test_arms_on_two_workers_give_the_local_table_and_models(cluster, tmp_path):
     pd.testing.assert_frame_equal(*lists, atol=1e-5)
 
 
-def test_workers_load_each_shard_once_and_a_killed_one_changes_nothing(cluster, tmp_path):
+def test_workers_load_each_shard_once_and_a_killed_one_changes_nothing(
+    cluster, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(pairs, "PAIRS_WORTH_THREADS", 0)
     events, victim, loads = windows.events(), cluster.workers[0], tmp_path / "loads"
     shards = [partial(windows.noting_pid, loads, load) for load in cut_into_shards(events, 5)]
     local = windows.score(events, cut_into_shards(events), tmp_path / "local")
