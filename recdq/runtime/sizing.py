@@ -1,6 +1,7 @@
 """How much memory a log needs, and the refusal of one that cannot fit.
 
-The figures come from the peaks that `python -m benchmarks.night` measures.
+The figures come from the peaks that `python -m benchmarks.night` measures, and from the sizes of
+the arrays that each step holds.
 """
 
 import math
