@@ -81,6 +81,7 @@ def test_simex_removes_most_of_the_bias_and_its_intervals_cover():
     rng = np.random.default_rng(2)
     truth = simulate(rng, 1_000_000)[2].mean(1)[1]
     errors, covered = {"plain_effects": [], "effects": []}, {"plain_effects": [], "effects": []}
+    reaches = []
     for _ in range(100):
         measures, chance, _ = simulate(rng)
         size = rng.uniform(0.1, 0.4, len(chance))
@@ -94,12 +95,15 @@ def test_simex_removes_most_of_the_bias_and_its_intervals_cover():
             effect = getattr(found, kind)["conditional_surprise"]
             errors[kind].append(effect.value / expected - 1)
             covered[kind].append(effect.low <= expected <= effect.high)
+        reaches.append((effect.high - effect.value) / -expected)
     bias, coverage = ({k: np.mean(v) for k, v in d.items()} for d in (errors, covered))
     print(f"bias {bias}, coverage {coverage}")
     assert bias["plain_effects"] < -0.1
     assert abs(bias["effects"]) < abs(bias["plain_effects"]) / 4
     assert coverage["plain_effects"] < 0.8
     assert 0.88 <= coverage["effects"] <= 0.99
+    # Coverage alone hardly tells an interval that is too wide.
+    assert np.mean(reaches) == pytest.approx(1.96 * np.std(errors["effects"]), rel=0.14)
     assert found.reliability["conditional_surprise"] == pytest.approx(0.8, abs=0.03)
 
 
