@@ -24,13 +24,13 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-tools: $(TOOLS)/bin/helm  # Helm, Compose and a Kubernetes API server; needs micromamba
+tools: $(TOOLS)/bin/valkey-server  # Helm, Compose, Kubernetes and a broker; needs micromamba
 
-$(TOOLS)/bin/helm: | .venv/installed
+$(TOOLS)/bin/valkey-server: | .venv/installed
 	micromamba create --yes --quiet --prefix $(TOOLS) --override-channels --channel conda-forge \
-	  kubernetes-helm=4 kubernetes-server=1.34 kubernetes-client etcd docker-compose
+	  kubernetes-helm=4 kubernetes-server=1.34 kubernetes-client etcd docker-compose valkey-server
 
-deploy-test: install tools  # as root on Debian; Airflow's part needs RECDQ_TEST_DATA
+deploy-test: install tools  # as root on Debian; parts need RECDQ_TEST_DATA and RECDQ_TEST_CRDS
 	command -v buildah && command -v debootstrap || \
 	  (apt-get update -qq && apt-get install -y -qq --no-install-recommends buildah debootstrap)
 	RECDQ_TEST_PROGRAMS_REQUIRED=1 $(BIN)/python -m pytest -m deploy
