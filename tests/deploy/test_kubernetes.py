@@ -1,17 +1,22 @@
 """The chart against a real Kubernetes API server. It has no nodes, so no pod runs."""
 
 import json
+import os
 import secrets
 import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.deploy.chart import CHART, EVERYTHING, of_kind, pod_of
 from tests.deploy.processes import free_port, output, running, wait_for
 
 pytestmark = pytest.mark.deploy
 OPERATOR = "monitoring.coreos.com"
+# A folder with the Operator's own definitions of its two kinds. Without it, stand-ins are used.
+DEFINITIONS = os.environ.get("RECDQ_TEST_CRDS") and Path(os.environ["RECDQ_TEST_CRDS"]).resolve()
 
 
 def definition(kind):
@@ -62,8 +67,8 @@ def kubeconfig(program, tmp_path_factory):
             stack.enter_context(running(command, folder / f"{name}.log", cwd=folder))
         ready = [*kubectl, "get", "--raw=/readyz"]
         wait_for(lambda: not subprocess.run(ready, capture_output=True).returncode, "Kubernetes")
-        for kind in ("ServiceMonitor", "PrometheusRule"):
-            output([*kubectl, "create", "-f-"], input=json.dumps(definition(kind)))
+        stand_ins = yaml.safe_dump_all(map(definition, ("ServiceMonitor", "PrometheusRule")))
+        output([*kubectl, "create", "-f", DEFINITIONS or "-"], input=stand_ins)
         output([*kubectl, "wait", "crd", "--all", "--for=condition=Established", "--timeout=5m"])
         yield config
 
@@ -104,3 +109,26 @@ def test_it_installs_and_upgrades_in_a_restricted_namespace(
 
     output([*helm, "uninstall", "shop"])
     assert "shop-recdq-store" in output([*kubectl, "get", "pvc"])
+
+
+@pytest.mark.skipif(not DEFINITIONS, reason="set RECDQ_TEST_CRDS to the Operator's definitions")
+def test_the_operator_s_schemas_keep_every_field(program, kubeconfig, tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBECACHEDIR", str(tmp_path))
+    where = [f"--kubeconfig={kubeconfig}", "--namespace=operator"]
+    helm, kubectl = ([program(name), *where] for name in ("helm", "kubectl"))
+    output([*helm, "install", "recdq", CHART, "--values", EVERYTHING, "--create-namespace"])
+    rendered = [*filter(None, yaml.safe_load_all(output([*helm, "get", "manifest", "recdq"])))]
+
+    for kind, field, misspelt in (
+        ("ServiceMonitor", '"targetLabel"', '"target_label"'),
+        ("PrometheusRule", '"for"', '"four"'),
+    ):
+        sent = of_kind(rendered, kind)["recdq"]
+        assert (
+            json.loads(output([*kubectl, "get", kind, "recdq", "-ojson"]))["spec"] == sent["spec"]
+        )
+        wrong = json.dumps(sent | {"metadata": {"name": "wrong"}}).replace(field, misspelt)
+        done = subprocess.run(
+            [*kubectl, "create", "-f-"], input=wrong, capture_output=True, text=True
+        )
+        assert "unknown field" in done.stderr
