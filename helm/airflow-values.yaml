@@ -6,6 +6,14 @@ defaultAirflowRepository: recdq-airflow # build docker/airflow.Dockerfile, and p
 defaultAirflowTag: "0.1.0"
 executor: KubernetesExecutor
 
+# A task's pod goes when the task ends, and recdq's errors send people to its log. This claim is
+# ReadWriteMany too. If you have no such storage class, turn it off and set up remote logging.
+logs:
+  persistence:
+    enabled: true
+    size: 10Gi
+    # storageClassName: one that offers ReadWriteMany, unless the default does
+
 env:
   - {name: RECDQ_CONFIG, value: /etc/recdq/recdq.yaml}
 

@@ -122,3 +122,9 @@ def test_airflows_values_mount_what_the_jobs_do(render):
     assert values["env"] == job["env"]
     assert values["airflowVersion"] == version("apache-airflow")
     assert values["defaultAirflowTag"] == version("recdq")
+
+
+def test_airflows_task_logs_outlive_their_pods():
+    """recdq's errors send people to them, and Airflow's chart keeps none unless told to."""
+    values = yaml.safe_load((REPOSITORY / "helm" / "airflow-values.yaml").read_text())
+    assert values["logs"]["persistence"]["enabled"] is True
