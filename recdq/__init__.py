@@ -9,8 +9,13 @@ from recdq.runtime.numba_cache import provide_numba_cache
 if TYPE_CHECKING:
     from recdq import benchmark
     from recdq.api import (
+        clean,
         evaluate,
+        history,
+        incidents,
         interaction_complexity,
+        quarantine,
+        run,
         score,
         structural_complexity,
         user_coherence,
@@ -19,9 +24,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "benchmark",
+    "clean",
     "evaluate",
+    "history",
+    "incidents",
     "interaction_complexity",
     "load_model",
+    "quarantine",
+    "run",
     "score",
     "structural_complexity",
     "user_coherence",

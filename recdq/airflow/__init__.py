@@ -6,7 +6,7 @@ from typing import Any
 
 from airflow.sdk import DAG
 
-from recdq.airflow.assets import checked_asset, steady_asset
+from recdq.airflow.assets import checked_asset, clean_asset, steady_asset
 from recdq.airflow.nightly import nightly_dag
 from recdq.airflow.pruning import pruning_dag
 from recdq.airflow.weekly import weekly_dag
@@ -14,7 +14,7 @@ from recdq.errors import InputError
 from recdq.settings import Settings, load_datasets
 from recdq.settings.load import CONFIG_NAME, find_config
 
-__all__ = ["build_dags", "checked_asset", "steady_asset"]
+__all__ = ["build_dags", "checked_asset", "clean_asset", "steady_asset"]
 
 
 def build_dags(
@@ -41,16 +41,19 @@ def build_dags(
         if not settings.log:
             raise InputError(f"In {path}, the dataset {settings.dataset} needs a `log`.")
         builders = [nightly_dag] if "benchmark" in settings.skip else [nightly_dag, weekly_dag]
-        located = _with_lists_from(path.absolute().parent, settings)
+        located = _with_paths_from(path.absolute().parent, settings)
         dags += [build(located, default_args or {}, training_args or {}) for build in builders]
         if days := settings.privacy.retention_days:
             dags.append(pruning_dag(settings, days, default_args or {}))
     return dags
 
 
-def _with_lists_from(folder: Path, settings: Settings) -> Settings:
-    """Like every path in recdq.yaml, this one starts from the file's folder."""
-    if not (lists := settings.airflow.lists):
-        return settings
-    airflow = settings.airflow.model_copy(update={"lists": str(folder / Path(lists).expanduser())})
-    return settings.model_copy(update={"airflow": airflow})
+def _with_paths_from(folder: Path, settings: Settings) -> Settings:
+    """Like every path in recdq.yaml, these start from the file's folder."""
+    paths = {name: path for name in ("lists", "clean") if (path := getattr(settings.airflow, name))}
+    local = {
+        name: str(folder / Path(path).expanduser())
+        for name, path in paths.items()
+        if "://" not in path
+    }
+    return settings.model_copy(update={"airflow": settings.airflow.model_copy(update=local)})

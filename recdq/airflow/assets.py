@@ -13,5 +13,10 @@ def steady_asset(dataset: str) -> Asset:
     return _asset(dataset, "steady")
 
 
+def clean_asset(dataset: str) -> Asset:
+    """Updated when the newest night's clean window is written. Its `path` says where."""
+    return _asset(dataset, "clean")
+
+
 def _asset(dataset: str, quality: str) -> Asset:
     return Asset(f"recdq.{dataset}.{quality}", group="recdq")

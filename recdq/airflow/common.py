@@ -80,6 +80,7 @@ def connected(settings: Settings) -> AbstractContextManager[None]:
 @contextmanager
 def attempt(settings: Settings) -> Iterator[None]:
     """One try of a task. Bad data is not tried again; an outage is, and is reported only last."""
+    from recdq.digests.segments import DigestLostError
     from recdq.night.run import ReplacedError, retrying, store_of
 
     respect_cpu_limit()
@@ -88,7 +89,7 @@ def attempt(settings: Settings) -> Iterator[None]:
     try:
         with retrying(instance.try_number <= instance.max_tries), connected(settings):
             yield
-    except (InputError, ChecksFailedError, ReplacedError) as error:
+    except (InputError, ChecksFailedError, ReplacedError, DigestLostError) as error:
         raise AirflowFailException(str(error)) from None
 
 
@@ -99,6 +100,7 @@ def end_with_finish(dag: DAG, settings: Settings, folder: Any = None) -> None:
     def finish(folder: str | None) -> None:
         from recdq.night.run import Run
         from recdq.night.scheduled import report_failed_task
+        from recdq.night.sequence import tidy_up
 
         context = get_current_context()
         ended = context["ti"].get_task_breadcrumbs(dag.dag_id, context["run_id"])
@@ -109,6 +111,7 @@ def end_with_finish(dag: DAG, settings: Settings, folder: Any = None) -> None:
             report_failed_task(settings, date_of_run(settings), failed[0], path, since)
         if path:
             Run(path).end(settings)
+        tidy_up(settings)
         if failed:
             raise AirflowFailException(f"These tasks failed: {', '.join(dict.fromkeys(failed))}.")
 

@@ -9,7 +9,7 @@ from typing import Any
 from airflow.sdk import DAG, Asset, chain, get_current_context, task
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
-from recdq.airflow.assets import checked_asset, steady_asset
+from recdq.airflow.assets import checked_asset, clean_asset, steady_asset
 from recdq.airflow.common import (
     attempt,
     connected,
@@ -21,7 +21,7 @@ from recdq.airflow.common import (
 from recdq.settings import Settings
 from recdq.storage.paths import Place, locate
 
-MONITORING = ("validate", "score", "drift", "publish")
+MONITORING = ("validate", "drift", "publish", "score")
 STEADY = ("ok", "warming_up")
 CHECKED = (*STEADY, "drift", "too_small")
 
@@ -33,6 +33,8 @@ def nightly_dag(
         folder, published = _monitoring(settings)
         published >> _announcing(settings, folder, checked_asset(settings.dataset), CHECKED)
         published >> _announcing(settings, folder, steady_asset(settings.dataset), STEADY)
+        if settings.airflow.clean:
+            published >> _exporting(settings, folder)
         if "benchmark" not in settings.skip:
             published >> _retraining(settings, folder, training_args)
         if settings.airflow.lists:
@@ -52,7 +54,7 @@ def _monitoring(settings: Settings) -> tuple[Any, Any]:
         timeout=60 * settings.airflow.wait_minutes,
     )
     def wait() -> bool:
-        from recdq.night.scheduled import is_awaited
+        from recdq.night.waiting import is_awaited
 
         with connected(settings):
             return not is_awaited(settings, date_of_run(settings))
@@ -79,16 +81,38 @@ def _monitoring(settings: Settings) -> tuple[Any, Any]:
 def _announcing(settings: Settings, folder: Any, asset: Asset, statuses: tuple[str, ...]) -> Any:
     @task(task_id=f"announce_{asset.name.rpartition('.')[2]}", outlets=[asset])
     def announce(folder: str) -> None:
-        from recdq.night.scheduled import newest_night
-
-        if not (night := newest_night(settings, locate(folder))):
-            raise AirflowSkipException("A later night is stored.")
-        if night.status not in statuses:
-            raise AirflowSkipException(f"The night's status is {night.status}.")
-        extra = {"date": str(night.date), "status": night.status, "folder": folder}
-        get_current_context()["outlet_events"][asset].extra = extra
+        get_current_context()["outlet_events"][asset].extra = _news(settings, folder, statuses)
 
     return announce(folder)
+
+
+def _exporting(settings: Settings, folder: Any) -> Any:
+    asset = clean_asset(settings.dataset)
+
+    @task(outlets=[asset])
+    def clean(folder: str) -> None:
+        from recdq.operations import exports
+
+        news = _news(settings, folder, CHECKED)
+        path = str(settings.airflow.clean).replace("{date}", news["date"])
+        with attempt(settings):
+            rows = exports.clean(settings, dt.date.fromisoformat(news["date"])).write(
+                path, settings
+            )
+        get_current_context()["outlet_events"][asset].extra = news | {"path": path, "rows": rows}
+
+    return clean(folder)
+
+
+def _news(settings: Settings, folder: str, statuses: tuple[str, ...]) -> dict[str, Any]:
+    """What an asset's event carries. The task is skipped if there is nothing to announce."""
+    from recdq.night.scheduled import newest_night
+
+    if not (night := newest_night(settings, locate(folder))):
+        raise AirflowSkipException("A later night is stored.")
+    if night.status not in statuses:
+        raise AirflowSkipException(f"The night's status is {night.status}.")
+    return {"date": str(night.date), "status": night.status, "folder": folder}
 
 
 def _retraining(settings: Settings, folder: Any, training_args: Mapping[str, Any]) -> Any:
@@ -111,7 +135,8 @@ def _retraining(settings: Settings, folder: Any, training_args: Mapping[str, Any
         with _continuing(settings, folder) as path:
             retraining.train(settings, path, arm)
 
-    @task(trigger_rule="all_done")  # one dead model must not discard the others' results
+    # It refits the recommended model. One dead model must not discard the others' results.
+    @training_task(settings, minutes, training_args, trigger_rule="all_done")
     def compare(folder: str, arms: list[str] | None) -> None:
         from recdq.night import retraining
 

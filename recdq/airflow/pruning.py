@@ -12,7 +12,7 @@ from recdq.settings import Settings
 def pruning_dag(settings: Settings, days: int, default_args: Mapping[str, Any]) -> DAG:
     @task
     def prune() -> None:
-        from recdq.night import privacy
+        from recdq.operations import privacy
 
         with attempt(settings):
             privacy.prune(settings, days)

@@ -6,7 +6,7 @@ import numpy as np
 
 from recdq.benchmark.fitting import Trainer
 from recdq.benchmark.outcome import Outcome
-from recdq.benchmark.split import Prepared, users_of
+from recdq.benchmark.split import TrainingData, users_of
 from recdq.benchmark.stages import attempt, check_names
 from recdq.benchmark.summary import ArmSummary
 from recdq.errors import RecdqError
@@ -25,7 +25,7 @@ def with_benchmark(settings: Settings, **changes: Any) -> Settings:
     return changed
 
 
-def first_fit(data: Prepared, test: Entries, settings: Settings, arm: ArmSummary) -> Outcome:
+def first_fit(data: TrainingData, test: Entries, settings: Settings, arm: ArmSummary) -> Outcome:
     """One seed's lists and results."""
 
     def run() -> Outcome:

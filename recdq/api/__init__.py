@@ -3,6 +3,7 @@
 from recdq.api.benchmarking import Benchmark, benchmark
 from recdq.api.evaluation import Evaluation, evaluate
 from recdq.api.measures import interaction_complexity, structural_complexity, user_coherence
+from recdq.api.nights import clean, history, incidents, quarantine, run
 from recdq.api.scores import Scores, score
 
 __all__ = [
@@ -10,8 +11,13 @@ __all__ = [
     "Evaluation",
     "Scores",
     "benchmark",
+    "clean",
     "evaluate",
+    "history",
+    "incidents",
     "interaction_complexity",
+    "quarantine",
+    "run",
     "score",
     "structural_complexity",
     "user_coherence",

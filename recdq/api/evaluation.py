@@ -63,9 +63,9 @@ def evaluate(
     if not (tables := {name: read_lists(each) for name, each in _by_name(lists).items()}):
         raise InputError("Give at least one set of lists.")
     if settings.log:
-        read = read_log(settings, *days_needed(settings, date, days))
+        read = read_log(settings, *days_needed(settings, date, days), watched=True)
     else:
-        read = log_from_table(log, settings, "the frame")
+        read = log_from_table(log, settings, "the frame", watched=True)
     evaluated, reproduction = judge(read, tables, settings, date, days)
     summary = evaluated.summary.model_dump()
     summary["reproduction"] = reproduction.model_dump()

@@ -120,9 +120,6 @@ class TrainingData:
         return load("")
 
 
-Prepared = TrainingData  # the name that recdq.analysis imports
-
-
 def save_arrays(stem: Path, arrays: dict[str, Any]) -> None:
     np.savez(f"{stem}.npz", **{name: a for name, a in arrays.items() if a is not None})
 

@@ -4,7 +4,16 @@ from typing import Annotated
 
 import typer
 
-from recdq.cli import analyses, baselines, exporting, measuring, nights, privacy, starting
+from recdq.cli import (
+    analyses,
+    baselines,
+    exporting,
+    incidents,
+    measuring,
+    nights,
+    privacy,
+    starting,
+)
 from recdq.cli.options import Command
 
 app = typer.Typer(
@@ -38,6 +47,9 @@ for command in (
     nights.run,
     nights.backfill,
     nights.history,
+    incidents.incidents,
+    incidents.quarantine,
+    incidents.clean,
     exporting.serve,
     exporting.export,
     baselines.drill,

@@ -16,21 +16,30 @@ def drill(
     last: Annotated[dt.date | None, date_option("--to", help="[the log's last day]")] = None,
     as_json: Json = False,
 ) -> None:
-    """Plant faults in copies of your nights, and report which would be caught."""
+    """Plant every kind of incident in copies of your nights, and report the smallest caught."""
+    from recdq.drift.drill import CLEAN, smallest_caught, summarise
     from recdq.drift.faults import FAULTS
     from recdq.operations.drill import drill_nights
 
-    results = drill_nights(given.settings, first, last)
+    results = summarise(drill_nights(given.settings, first, last))
+    smallest = smallest_caught(results)
     if as_json:
-        show.print_json([result.model_dump() for result in results])
+        show.print_json(
+            [r.model_dump() | {"smallest_caught": smallest.get(r.fault)} for r in results]
+        )
         return
     rows = []
-    for result in results:
-        what = FAULTS[result.fault].description if result.strength else "none: false alarms"
-        lead = max(result.leading_signals, key=result.leading_signals.__getitem__, default="")
-        caught = f"{result.alarms / result.nights:.0%} ({result.alarms} of {result.nights})"
-        rows.append((what, f"{result.strength:.0%}" if result.strength else "", caught, lead))
-    show.table(("fault", "strength", "nights that alarm", "mostly by"), rows)
+    for name, fault in FAULTS.items():
+        own = [result for result in results if result.fault == name]
+        caught = ", ".join(f"{r.alarms} of {r.nights} at {r.strength:.0%}" for r in own)
+        size = f"{smallest[name]:.0%}" if name in smallest else "none" if own else ""
+        rows.append((fault.description, size, caught or "does not apply to this log"))
+    show.table(("incident", "smallest caught", "nights that alarm, by size"), rows)
+    clean = next(result for result in results if result.fault == CLEAN)
+    show.say(
+        f"\nA size is caught if four nights in five alarm. "
+        f"Of the {clean.nights} nights as they are, {clean.alarms} do."
+    )
 
 
 @with_options("store")
@@ -57,7 +66,7 @@ def rebaseline(
         dt.date | None, date_option("--from", "--date", help="When it began [when the drift did].")
     ] = None,
 ) -> None:
-    """Accept a lasting change as the new normal."""
+    """Accept every incident since a date as the new normal."""
     from recdq.store.marking import accept_new_normal
 
     normal = accept_new_normal(given.dataset(), since)

@@ -121,23 +121,23 @@ class Given:
 
     def date(self, date: dt.date | None) -> dt.date | None:
         """--window-days without --date means the window that ends on the log's last day."""
-        from recdq.events.read import read_log
+        from recdq.events.read import last_day_of
         from recdq.sources.files import to_date
 
         if date is None and self.options.get("window_days"):
-            last = read_log(self.settings).last_day()
+            last = last_day_of(self.settings)
             return None if last is None else to_date(last)
         return date
 
     def log(self, date: dt.date | None = None) -> "Log":
         """The whole log or one window, for a command that runs no checks."""
         from recdq.events.read import read_window, require_sound
+        from recdq.night.training_data import without_quarantined
         from recdq.sources.files import to_day
 
         date = self.date(date)
-        return require_sound(
-            read_window(self.settings, to_day(date) if date else None), self.settings
-        )
+        log = read_window(self.settings, to_day(date) if date else None)
+        return require_sound(without_quarantined(log, self.settings), self.settings)
 
     def _configured(self) -> dict[str, "Settings"]:
         from recdq.settings import load_datasets

@@ -19,11 +19,15 @@ def forget(
     as_json: Json = False,
 ) -> None:
     """Remove users from every dataset in the store, and keep them out of later nights."""
-    from recdq.night import privacy
+    from recdq.operations import privacy
     from recdq.settings.storage import KEY_VARIABLE
+    from recdq.storage.privacy import users_key
+    from recdq.store.keys import needs_key
 
     if not (datasets := given.datasets()):
         raise InputError(f"{given.store()} has no datasets; check --store.")
+    for dataset in filter(needs_key, datasets):
+        users_key(dataset.privacy(), dataset.name)  # before any is changed
     results = {}
     for dataset in datasets:
         results[dataset.name] = asdict(erased := privacy.forget(dataset, users))
@@ -54,7 +58,7 @@ def prune(
     as_json: Json = False,
 ) -> None:
     """Delete the per-user files and models of old nights, and keep their aggregate history."""
-    from recdq.night import privacy
+    from recdq.operations import privacy
 
     periods = [(s, days or s.privacy.retention_days) for s in given.stored_settings()]
     if periods and not any(kept for _, kept in periods):

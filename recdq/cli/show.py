@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from recdq.events.intake import Intake
     from recdq.storage.paths import Place
+    from recdq.store.folder import DatasetStore
     from recdq.store.records import Night, Scores
-
-SUSPECTS_SHOWN = 5
 
 
 def say(text: str = "") -> None:
@@ -71,23 +70,41 @@ def report(folder: "Place") -> None:
         say(f"The report is {folder / REPORT}")
 
 
-def night(stored: "Night", folder: "Place") -> None:
+def night(stored: "Night", store: "DatasetStore") -> None:
+    from recdq.store.suspects import example_rows, with_accounts
+
     scope = "whole log" if stored.whole_log else f"{stored.settings['window_days']}-day window"
     say(f"{stored.dataset} {stored.date} ({scope}): {stored.status}")
-    alerts = [
-        alert for verdict in (stored.drift, stored.accuracy) if verdict for alert in verdict.alerts
-    ]
-    for sentence in dict.fromkeys(filter(None, [stored.reason, *(a.message for a in alerts)])):
-        say(f"  {sentence}")
-    if stored.status == "drift":
-        _suspects(folder)
+    if stored.reason and stored.status != "drift":
+        say(f"  {stored.reason}")
+    for found in stored.incidents:
+        if stored.status != "failed":
+            say(f"  {found.message}")
+            _rows_of(
+                with_accounts(store, stored, found).condition,
+                example_rows(store, stored, found)[:3],
+            )
+        say(f"  Next: recdq incidents {found.id} --dataset {stored.dataset}")
+    for alert in stored.accuracy.alerts if stored.accuracy else ():
+        say(f"  {alert.message}")
     say()
     intake(stored.intake)
     failed = [check.name for check in stored.checks if not check.passed]
     passed = f"{len(stored.checks) - len(failed)} passed"
     line("Checks", passed + (f"; failed: {', '.join(failed)}" if failed else ""))
+    reasons: dict[str, list[str]] = {}
+    for detector, why in stored.drift.not_judged.items() if stored.drift else ():
+        reasons.setdefault(why, []).append(detector.replace("_", " "))
+    for why, names in reasons.items():
+        line("Not judged", f"{', '.join(names)}: {why}")
+    if stored.rows_quarantined:
+        line("Left out", f"{stored.rows_quarantined:,} quarantined rows of the window")
     if stored.scores:
         scores(stored.scores)
+    elif stored.scores_note and stored.scores_note != stored.reason:
+        line("Matrix", stored.scores_note)
+    if stored.kept_stages:
+        line("Kept", f"{' and '.join(stored.kept_stages)}, from this night's earlier run")
     if stored.benchmark:
         from recdq.cli.show_accuracy import benchmark
 
@@ -95,16 +112,29 @@ def night(stored: "Night", folder: "Place") -> None:
     elif stored.benchmark_note:
         line("Benchmark", stored.benchmark_note)
     if stored.scores:
-        say(f"\nTables are in {folder}")
+        say(f"\nTables are in {store.run_folder(stored)}")
 
 
-def _suspects(folder: "Place") -> None:
-    from recdq.storage.tables import read_table
-    from recdq.store.folder import SUSPECTS
+def incident(entry: dict[str, Any]) -> None:
+    """`entry` is one of `recdq incidents ID --json`."""
+    dates = entry["dates"]
+    nights = dates[0] if len(dates) == 1 else f"{len(dates)} nights from {dates[0]} to {dates[-1]}"
+    say(f"{entry['dataset']} {entry['id']} ({nights}): {entry['state']}")
+    say(f"  {entry['message']}")
+    line("Rows", f"{entry['rows']:,} in all, of which {entry['quarantined']:,} are in quarantine")
+    if entry["note"]:
+        line("Note", entry["note"])
+    _rows_of(entry["condition"], entry["examples"])
+    for purpose, command in entry["commands"].items():
+        say(f"\n{purpose}:\n  {command}")
 
-    rows = read_table(folder / SUSPECTS).to_pylist()
-    for kind in ("user", "item"):
-        first = [r for r in rows if r["kind"] == kind and r["slice"] == rows[0]["slice"]]
-        if first:
-            ids = ", ".join(row["id"] for row in first[:SUSPECTS_SHOWN])
-            say(f"  Look at {kind}s {ids} (by {first[0]['why']}).")
+
+def _rows_of(condition: str | None, examples: list[dict[str, Any]]) -> None:
+    if condition:
+        line("SQL", condition)
+    for row in examples:
+        when = f" at {row['time']:%Y-%m-%d %H:%M:%S} UTC" if row["time"] else ""
+        line(
+            "Example",
+            f"user {row['user']}, item {row['item']}{when}: row {row['row']:,} of {row['file']}",
+        )

@@ -16,23 +16,30 @@ def demo(
     out: Out = Path("recdq-demo"),
     seed: Annotated[int, typer.Option(min=0, help="The seed of the shop and its models.")] = 0,
 ) -> None:
-    """Replay a generated shop's nights, the last of them with a planted incident."""
+    """Replay a generated shop's nights, find the incident in the last, and export clean data."""
     from recdq.night.run import store_of
-    from recdq.operations.demo import SWAPPED_SHARE, run_demo
+    from recdq.operations.demo import BAD_VERSION, CLEAN, RELEASED_AT, run_demo
     from recdq.runtime.progress import showing_progress
 
     with showing_progress():
-        settings, nights = run_demo(out, seed)
-    last = nights[-1]
+        done = run_demo(out, seed)
+    nights, last, store = done.nights, done.nights[-1], store_of(done.settings)
     show.say(f"A generated shop, {nights[0].date} to {last.date}: {count_statuses(nights)}.\n")
-    show.night(last, store_of(settings).run_folder(last))
+    show.night(last, store)
+    show.report(store.run_folder(last))
+    show.say(f"Serve it to Prometheus: recdq serve --store {shlex.quote(str(done.settings.store))}")
     show.say(
-        f"\nPlanted: on {last.date}, the events of {SWAPPED_SHARE:.0%} of users were filed under "
-        "other users. Every column kept its distribution, and every check passed."
+        f"\nPlanted: at {RELEASED_AT}:00 on {last.date}, version {BAD_VERSION} of the Android "
+        f"app began to prefix item ids. It spoilt {done.bad_rows:,} rows, and every check passed."
     )
-    show.say(f"Caught: {last.reason}" if last.status == "drift" else "It was not caught.")
-    show.say(f"\nServe it to Prometheus: recdq serve --store {shlex.quote(str(settings.store))}")
-    show.report(store_of(settings).run_folder(last))
+    for incident in last.incidents:
+        show.say(
+            f"Caught: {incident.kind} where {incident.place}; "
+            f"{incident.quarantined:,} rows are quarantined."
+        )
+    if not last.incidents:
+        show.say("It was not caught.")
+    show.say(f"Clean: the window's other {done.clean_rows:,} rows are in {out / CLEAN}")
 
 
 @with_options(*READING, "store", "slices")
@@ -55,7 +62,7 @@ def init(
         show.say(f"\nThe password is not in {path}; set PGPASSWORD wherever recdq runs.")
     if not log.dated:
         show.say(
-            "\nThere is no time column, so every run takes the whole log, and most drift signals "
+            "\nThere is no time column, so every run takes the whole log, and most detectors "
             "are off. If the log has one, run this again with --force --time NAME."
         )
     date = min(to_date(last), settings.yesterday()) if (last := log.last_day()) else None

@@ -1,95 +1,136 @@
-"""Which planted faults the alerts would catch, and how often clean nights alarm. No I/O."""
+"""Which planted faults the detectors would catch, and how often clean nights alarm."""
 
-import datetime as dt
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import BaseModel
 
+from recdq.digests.quarantine import FREE, NightQuarantine, quarantine_table
+from recdq.digests.rows import order_by
+from recdq.digests.window import Window
+from recdq.drift.case import Case
 from recdq.drift.faults import FAULTS
-from recdq.drift.readings import Traffic, history_of, read_night
-from recdq.drift.results import Judgement, Marks
-from recdq.drift.verdict import judge_night
-from recdq.errors import TooSmallError
-from recdq.events.read import Log
-from recdq.measures.fresh import History
-from recdq.measures.window import window_coherence
+from recdq.drift.monitor import Monitor
+from recdq.drift.past import Past
+from recdq.drift.planting import Ground, InapplicableError, Planted
+from recdq.drift.results import Marks
+from recdq.drift.tallies import Tallies
+from recdq.drift.verdict import Verdict, judge_case
 from recdq.runtime.progress import each
 from recdq.settings import Settings
 from recdq.sources.files import to_date
 
 CLEAN = "clean"
+Sizes = Mapping[str, Sequence[float]]  # by fault
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One night, clean or with one fault, and its verdict."""
+
+    fault: str
+    size: float | None
+    case: Case
+    planted: Planted
+    verdict: Verdict
+
+    @property
+    def is_named_right(self) -> bool:
+        if self.fault == CLEAN or not (incidents := self.verdict.incidents):
+            return False
+        return incidents[0].kind in FAULTS[self.fault].kinds and self.planted.is_place(incidents[0])
 
 
 class DrillResult(BaseModel):
     fault: str
-    strength: float | None
+    strength: float | None  # its size
     nights: int = 0
     alarms: int = 0
+    named_right: int = 0  # by kind and place
     leading_signals: dict[str, int] = {}
+    rows: int = 0
+    bad_rows: int = 0
+    quarantined: int = 0
+    bad_and_quarantined: int = 0
+
+    def add(self, trial: Trial) -> None:
+        self.nights += 1
+        self.named_right += trial.is_named_right
+        for incident in trial.verdict.incidents[:1]:
+            self.alarms += 1
+            self.leading_signals[incident.signals[0]] = (
+                self.leading_signals.get(incident.signals[0], 0) + 1
+            )
+        held = trial.verdict.held_by != FREE
+        bad = np.zeros(len(held), bool) if trial.planted.bad is None else trial.planted.bad
+        self.rows += len(held)
+        self.bad_rows += int(bad.sum())
+        self.quarantined += int(held.sum())
+        self.bad_and_quarantined += int((bad & held).sum())
 
 
-def run_drill(
-    log: Log,
-    days: range,
-    first_drilled: int,
-    settings: Settings,
-    marks: Marks,
-    strengths: Mapping[str, Sequence[float]] | None = None,
-) -> list[DrillResult]:
-    """Replay `days` for a baseline, and from `first_drilled` on judge faulty copies against it."""
+def summarise(trials: Iterable[Trial]) -> list[DrillResult]:
     results: dict[tuple[str, float | None], DrillResult] = {}
-    past: dict[dt.date, Judgement] = {}
-    for day in each(days, "Drilling"):
-        date, window = to_date(day), log.night(day, settings)
-        if not len(window.tonight()) or date in marks.dates or settings.drift.is_closed(date):
-            continue
-        traffic = Traffic.of(window, settings)
-        history = history_of(traffic, settings)
-        past[date] = _judge(traffic, history, past, settings, marks)
-        if day < first_drilled or past[date].status == "warming_up":
-            continue
-        verdicts = [(CLEAN, None, past[date])] + [
-            (name, strength, _judge(copy, history_of(copy, settings), past, settings, marks))
-            for name, strength, copy in faulty_copies(traffic, settings.seed, strengths)
-        ]
-        for name, strength, verdict in verdicts:
-            blank = DrillResult(fault=name, strength=strength)
-            _count(results.setdefault((name, strength), blank), verdict)
-    if not results:
-        raise TooSmallError(
-            f"A drill needs more than {settings.drift.min_baseline_nights} nights with events "
-            "before the ones that it tests; give it a longer log or a later --to."
-        )
+    for trial in trials:
+        blank = DrillResult(fault=trial.fault, strength=trial.size)
+        results.setdefault((trial.fault, trial.size), blank).add(trial)
     return list(results.values())
 
 
-def faulty_copies(
-    traffic: Traffic, seed: int, strengths: Mapping[str, Sequence[float]] | None = None
-) -> Iterator[tuple[str, float, Traffic]]:
-    strengths = strengths or {name: fault.strengths for name, fault in FAULTS.items()}
-    for name, levels in strengths.items():
-        for strength in levels:
-            rng = np.random.default_rng([seed, traffic.day or 0])
-            if (copy := FAULTS[name].plant(traffic, strength, rng)) is not None:
-                yield name, strength, copy
+def smallest_caught(results: Iterable[DrillResult]) -> dict[str, float]:
+    """For each fault, the smallest size at which four nights in five alarm."""
+    caught = [r for r in results if r.strength and r.alarms >= 0.8 * r.nights]
+    return {r.fault: r.strength or 0 for r in sorted(caught, key=lambda r: -(r.strength or 0))}
 
 
-def _judge(
-    traffic: Traffic,
-    history: History | None,
-    past: dict[dt.date, Judgement],
-    settings: Settings,
-    marks: Marks,
-) -> Judgement:
-    assert traffic.day is not None
-    readings = read_night(traffic, history, window_coherence(traffic.events, settings), settings)
-    return judge_night(to_date(traffic.day), readings, past, marks, settings.drift)
+def drill(
+    log: Window, days: range, settings: Settings, marks: Marks, sizes: Sizes | None = None
+) -> Iterator[Trial]:
+    """Judge the nights in turn, as a backfill would, and a copy of each with every fault."""
+    sizes = {name: fault.sizes for name, fault in FAULTS.items()} if sizes is None else sizes
+    assert log.days is not None
+    tallies, incidents, quarantine = (
+        Tallies(log.place),
+        dict[int, list](),
+        dict[int, NightQuarantine](),
+    )
+    for day in each([day for day in days if day in log.nights], "Drilling"):
+        night = log.within(log.days[0], day)
+        recorded = {
+            each: count.kept if (count := night.counts.get(each)) else 0
+            for each in range(log.days[0], day)
+        }
+        past = Past(dict(incidents), marks, dict(quarantine), recorded)
+        if normal := past.learnt(to_date(day), settings):
+            marks = (past := past.with_normal(normal)).marks
+        monitor = Monitor(night, past, settings, tallies)
+        clean = judge_case(case := monitor.tonight(), monitor)
+        if clean.judgement.status not in ("ok", "drift"):
+            continue
+        incidents[day] = clean.incidents
+        if (clean.held_by != FREE).any():
+            ids, paths = [i.id for i in clean.incidents], [file.path for file in night.files]
+            quarantine[day] = NightQuarantine.of(
+                quarantine_table(case.tonight.rows, clean.held_by, ids, paths)
+            )
+        yield Trial(CLEAN, None, case, Planted(case.tonight.rows), clean)
+        planned = [(fault, size) for fault in sizes for size in sizes[fault]]
+        for name, size in planned if case.is_large_enough else ():
+            with suppress(InapplicableError):
+                ground = Ground(case, np.random.default_rng([settings.seed, day, *name.encode()]))
+                yield _trial(name, size, FAULTS[name].plant(ground, size), monitor)
 
 
-def _count(result: DrillResult, verdict: Judgement) -> None:
-    result.nights += 1
-    if verdict.alerts:
-        signal = verdict.alerts[0].signal
-        result.alarms += 1
-        result.leading_signals[signal] = result.leading_signals.get(signal, 0) + 1
+def _trial(name: str, size: float, planted: Planted, monitor: Monitor) -> Trial:
+    rows = planted.rows
+    order = order_by(rows.user, rows.item if rows.time is None else rows.time)
+    planted = replace(
+        planted,
+        rows=rows.take(order).compact(),
+        bad=None if planted.bad is None else planted.bad[order],
+    )
+    case = monitor.with_rows(planted.rows)
+    case.window_rows = {**case.window_rows, **dict.fromkeys(planted.lost_days, 0)}
+    return Trial(name, size, case, planted, judge_case(case, monitor))

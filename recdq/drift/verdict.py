@@ -1,112 +1,194 @@
-"""A night's status, from its readings and the nights before it."""
+"""A night's status and incidents, from what the detectors find."""
 
-import datetime as dt
-from collections import defaultdict
-from collections.abc import Mapping
+import warnings
+from dataclasses import dataclass, field
+from types import ModuleType
 
-from recdq.drift.alerts import explain
-from recdq.drift.baseline import judge_reading
-from recdq.drift.results import Judgement, Marks, NewNormal, Reading
-from recdq.drift.signals import ALL_SIGNALS, SIGNALS
-from recdq.settings.dataset import DriftSettings
+import numpy as np
 
-# A drifting night is kept out of baselines for this long. After that the medians can bear it,
-# and a change that comes back every week is in time learnt as that weekday's own.
-QUARANTINE = dt.timedelta(days=28)
-SLICES_PART_OF_BUDGET = 0.3
-MIN_USUAL_USERS = 5
-CALM = 0.6  # a night nearer than this to the edge of a band does not end an incident
-_TOTAL_WEIGHT = sum(signal.weight for signal in SIGNALS.values())
+from recdq.digests.quarantine import FREE
+from recdq.drift.case import Case, Evidence, Finding, NotJudgedError
+from recdq.drift.causes import Place
+from recdq.drift.detectors import detectors, signals
+from recdq.drift.detectors.hours import usual_hours
+from recdq.drift.incidents import carried_on, continue_or_open, describe, locate
+from recdq.drift.monitor import Monitor
+from recdq.drift.results import Alert, Incident, Judgement
+from recdq.sources.files import to_date
 
-Past = Mapping[dt.date, Judgement]
-
-
-def judge_night(
-    date: dt.date, readings: list[Reading], past: Past, marks: Marks, settings: DriftSettings
-) -> Judgement:
-    """`past` holds earlier nights that were measured in the same way."""
-    if date in marks.dates or settings.is_closed(date):
-        why = "is marked" if date in marks.dates else "is a closed day"
-        reason = f"{date} {why}, so it is measured but not judged."
-        return Judgement(status="too_small", reason=reason, readings=readings)
-    nights = {
-        night: past[night]
-        for night in sorted(past)
-        if night < date and night not in marks.dates and not settings.is_closed(night)
-    }
-    new_normal = _new_normal(date, nights, marks, settings)
-    history: dict[str, list[tuple[int, Reading]]] = defaultdict(list)
-    for night, judgement in nights.items():
-        accepted = new_normal and new_normal.since <= night <= new_normal.until
-        usable = judgement.status != "drift" or accepted or date - night > QUARANTINE
-        for reading in judgement.readings:
-            if usable or (reading.name in SIGNALS and SIGNALS[reading.name].cumulative):
-                history[reading.key].append((night.toordinal(), reading))
-
-    slices = len({reading.slice for reading in readings if reading.name in SIGNALS} - {None})
-    since = new_normal.since.toordinal() if new_normal else None
-
-    def judge(reading: Reading) -> Reading:
-        baseline = history[reading.key][-settings.baseline_nights :]
-        if len(baseline) < settings.min_baseline_nights or (
-            reading.name == "volume" and reading.sample < MIN_USUAL_USERS
-        ):
-            return reading
-        # Bonferroni with weights: the parts of all signals in all slices add up to the night's.
-        signal = ALL_SIGNALS[reading.name]
-        part = signal.weight / _TOTAL_WEIGHT
-        if slices:
-            part *= SLICES_PART_OF_BUDGET / slices if reading.slice else 1 - SLICES_PART_OF_BUDGET
-        rate = settings.false_alarm_rate * part
-        return judge_reading(signal, reading, date.toordinal(), baseline, since, rate)
-
-    judged = [judge(reading) for reading in readings]
-    verdict = Judgement(status="ok", readings=judged, new_normal=new_normal)
-    if any(reading.drifting for reading in judged):
-        streak = len(_streak(nights, new_normal)) + 1
-        update: dict = {"status": "drift", "alerts": explain(judged), "streak": streak}
-    else:
-        update = _short_of_ok(judged, history, settings)
-    return verdict.model_copy(update=update)
+CALM = 0.7  # an open incident ends only on a night that is this far inside its band
+# From this rank on, a finding is a side effect of almost any fault, and opens no second incident.
+SIDE_EFFECTS = 60
 
 
-def _short_of_ok(readings: list[Reading], history: Mapping, settings: DriftSettings) -> dict:
-    """A night is only `ok` when its most telling signal could be judged."""
-    whole = {reading.name: reading for reading in readings if reading.slice is None}
-    nightly = "unknown_user_share" in whole or "unknown_user_share" in history
-    key = "history_match" if nightly or "events_per_user" not in whole else "events_per_user"
-    if key in whole and whole[key].strength is not None:
-        return {}
-    nights = len(history.get(key if key in whole else "volume", ()))
-    if key in whole or nights < settings.min_baseline_nights:
-        needed = settings.min_baseline_nights
+@dataclass
+class Verdict:
+    judgement: Judgement
+    incidents: list[Incident] = field(default_factory=list)  # the gravest first
+    held_by: np.ndarray = field(default_factory=lambda: np.empty(0, np.int8))  # each row's incident
+    evidence: list[Evidence] = field(default_factory=list)  # of each incident
+
+
+def judge_case(case: Case, monitor: Monitor) -> Verdict:
+    date, drift = to_date(case.day), case.settings.drift
+    findings, not_judged = _detect(case)
+    readings = list({finding.reading.key: finding.reading for finding in findings}.values())
+    verdict = Verdict(Judgement(status="ok", readings=readings, not_judged=not_judged))
+    verdict.held_by, judgement = np.full(len(case.tonight.rows), FREE, np.int8), verdict.judgement
+    if date in case.past.marks.dates or drift.is_closed(date):
+        why = "is marked" if date in case.past.marks.dates else "is a closed day"
+        return _unjudged(verdict, "too_small", f"{date} {why}, so it is measured but not judged.")
+    if (nights := len(monitor.reference)) < drift.min_baseline_nights:
+        needed = drift.min_baseline_nights
         reason = f"Drift needs {needed} earlier nights to compare with, and there are {nights}."
-        if nights >= needed:
-            reason = "Drift is judged again from the second night of the new normal."
-        return {"status": "warming_up", "reason": reason}
-    reason = "The night has too few events or returning users for history match to be judged."
-    return {"status": "too_small", "reason": reason}
+        findings = []
+        _unjudged(verdict, "warming_up", reason)
+    elif not case.is_large_enough:
+        judgement.status, judgement.reason = (
+            "too_small",
+            "The night has too few events or users to be judged.",
+        )
+    if case.is_large_enough and (shape := usual_hours(case)) is not None:
+        both = (case.counted.tallies[-1]["hours"], shape * case.tonight.visits)
+        judgement.hours = (
+            np.stack([each.reshape(-1, 2).sum(1) for each in both], 1).round(1).tolist()
+        )
+        judgement.hours = [(seen, usual) for seen, usual in judgement.hours]
+
+    _explain(verdict, case, monitor, _alarming(findings, case))
+    judged = {reading.name for reading in judgement.readings if reading.strength is not None}
+    for earlier in case.past.open if case.is_large_enough else ():
+        lead = earlier.signals[0] if earlier.signals else None
+        is_mended = any(map(earlier.is_ended_by, judgement.readings))
+        if lead in signals() and not (lead in judged or is_mended or verdict.incidents):
+            incident, rows = carried_on(earlier, case)
+            _add(verdict, incident, Evidence(), np.flatnonzero(rows))
+    continue_or_open(verdict.incidents, case.past.open, date)
+    return with_incidents(verdict)
 
 
-def _streak(nights: Past, new_normal: NewNormal | None) -> list[dt.date]:
-    """The drifting nights since the last calm one, latest first."""
-    streak = []
-    for night in reversed(list(nights)):
-        calm = nights[night].status == "ok" and nights[night].strength < CALM
-        if calm or (new_normal and night <= new_normal.until):
-            break
-        if nights[night].status == "drift":
-            streak.append(night)
-    return streak
+def with_incidents(verdict: Verdict) -> Verdict:
+    """Make the status and the alerts say what the incidents do."""
+    if incidents := verdict.incidents:
+        judgement = verdict.judgement
+        judgement.status, judgement.reason = "drift", incidents[0].message
+        judgement.streak = max(incident.nights for incident in incidents)
+        judgement.alerts = [alert_of(incident) for incident in incidents]
+    return verdict
 
 
-def _new_normal(
-    date: dt.date, nights: Past, marks: Marks, settings: DriftSettings
-) -> NewNormal | None:
-    known = [judgement.new_normal for judgement in nights.values() if judgement.new_normal]
-    known += [normal for normal in marks.new_normals if normal.since <= date]
-    latest = max(known, key=lambda normal: (normal.until, normal.since), default=None)
-    streak = _streak(nights, latest)
-    if len(streak) >= settings.accept_after_nights:
-        return NewNormal(since=streak[-1], until=streak[0], by="time")
-    return latest
+def alert_of(incident: Incident) -> Alert:
+    named = [f"{column}={values[0]}" for column, values in incident.where.items() if any(values)]
+    return Alert(
+        signal=incident.signals[0],
+        slice=next(iter(named), None),
+        cause=incident.cause,
+        message=incident.message,
+    )
+
+
+def _unjudged(verdict: Verdict, status: str, reason: str) -> Verdict:
+    bare = [reading.unjudged() for reading in verdict.judgement.readings]
+    changes = {"status": status, "reason": reason, "readings": bare, "not_judged": {}}
+    for name, value in changes.items():
+        setattr(verdict.judgement, name, value)
+    return verdict
+
+
+def _detect(case: Case) -> tuple[list[Finding], dict[str, str]]:
+    findings, not_judged = [], {}
+    for name, detector in detectors().items():
+        try:
+            findings += (own := _findings_of(detector, case))
+            if all(finding.reading.strength is None for finding in own):
+                raise NotJudgedError("too few earlier nights could be measured")
+        except NotJudgedError as reason:
+            not_judged[name] = str(reason)
+    return findings, not_judged
+
+
+def _findings_of(detector: ModuleType, case: Case) -> list[Finding]:
+    if not case.is_large_enough and not getattr(detector, "FOR_ANY_SIZE", False):
+        raise NotJudgedError("the night has too few events or users")
+    with (
+        np.errstate(all="ignore"),
+        warnings.catch_warnings(action="ignore", category=RuntimeWarning),
+    ):
+        return list(detector.judge(case))  # what cannot be measured is NaN, and is not judged
+
+
+def _alarming(findings: list[Finding], case: Case) -> list[Finding]:
+    lasting = {incident.signals[0] for incident in case.past.open if incident.is_established}
+    alarming = [
+        f
+        for f in findings
+        if (f.reading.strength or 0) > (CALM if f.reading.name in lasting else 1)
+    ]
+    return sorted(alarming, key=lambda finding: (finding.rank, -(finding.reading.strength or 0)))
+
+
+def _explain(verdict: Verdict, case: Case, monitor: Monitor, alarming: list[Finding]) -> None:
+    """One cause gives one incident: another opens only if it outlasts the first's rows."""
+    whole, places = case, np.arange(len(case.tonight.rows))
+    apart = [finding for finding in alarming if not finding.is_about_tonight]
+    alarming = [finding for finding in alarming if finding.is_about_tonight]
+    while alarming:
+        lead = _lead_of(alarming)
+        evidence, others = lead.evidence(), [f for f in alarming if f is not lead]
+        place, rows = locate(evidence, case.tonight)
+        incident = describe(lead, evidence, place, rows, case, len(whole.tonight.rows))
+        taken = {lead.kind, incident.kind, *(each.kind for each in verdict.incidents)}
+        alarming = [f for f in others if f.rank < SIDE_EFFECTS and f.kind not in taken]
+        _add(verdict, incident, evidence, places[rows])
+        if alarming and rows.any():
+            case, places = monitor.with_rows(case.tonight.rows.take(~rows)), places[~rows]
+            before = {finding.reading.name for finding in alarming}
+            alarming = [
+                finding
+                for finding in _alarming(_detect(case)[0], case)
+                if finding.reading.name in before
+                and finding.kind not in taken
+                and finding.rank < SIDE_EFFECTS
+                and not _is_what_was_taken(finding, whole, verdict.held_by != FREE)
+            ]
+        left = {finding.reading.name for finding in alarming}
+        incident.signals = [
+            *dict.fromkeys(
+                f.reading.name for f in (lead, *others) if f is lead or f.reading.name not in left
+            )
+        ]
+    for finding in apart:
+        place, rows = locate(evidence := finding.evidence(), whole.tonight)
+        _add(
+            verdict,
+            describe(finding, evidence, place, rows, whole, len(rows)),
+            evidence,
+            places[:0],
+        )
+
+
+def _is_what_was_taken(finding: Finding, whole: Case, held: np.ndarray) -> bool:
+    """A slice or a stretch of hours whose rows were just quarantined has not gone missing."""
+    if finding.kind not in ("missing_events", "shifted_times"):
+        return False
+    if (gap := finding.evidence()).quarters and not gap.within:
+        taken = Place(held).during(whole.tonight, gap.quarters).rows.sum()
+        return bool(taken > gap.missing / 3)
+    return bool(gap.within)
+
+
+def _lead_of(alarming: list[Finding]) -> Finding:
+    """The first, unless it finds a loss that is a small part of what the whole night lacks."""
+    first = alarming[0]
+    if first.kind != "missing_events" or (found := first.evidence()).quarters:
+        return first
+    losses = [(f, f.evidence()) for f in alarming if f.kind == "missing_events"]
+    whole = [(f, own.missing) for f, own in losses if not (own.within or own.quarters)]
+    largest, missing = max(whole, key=lambda each: each[1], default=(first, 0))
+    return largest if missing > 2.5 * found.missing else first
+
+
+def _add(verdict: Verdict, incident: Incident, evidence: Evidence, rows: np.ndarray) -> None:
+    verdict.held_by[rows] = len(verdict.incidents)
+    verdict.incidents.append(incident)
+    verdict.evidence.append(evidence)

@@ -1,7 +1,10 @@
 """What was read, what was dropped and what the checks found."""
 
+from collections.abc import Collection, Mapping
+
 from pydantic import BaseModel
 
+from recdq.events.reasons import ABSENT, RARE, REASONS, UNWANTED
 from recdq.settings import Settings
 
 
@@ -12,6 +15,13 @@ class Intake(BaseModel):
     rows_read: int
     rows_dropped: int
     dropped: dict[str, int]  # by reason
+    snapshot: str | None = None  # of a table that has them
+
+
+def dropped_by_reason(counts: Mapping[str, int]) -> dict[str, int]:
+    """The counts as a record lists them: always the usual reasons, and the others if they occur."""
+    usual = ("malformed", *(name for name in REASONS if name not in ABSENT))
+    return {n: counts.get(n, 0) for n in usual if counts.get(n) or n not in UNWANTED + RARE}
 
 
 class Check(BaseModel):
@@ -20,16 +30,16 @@ class Check(BaseModel):
     message: str | None = None  # what is wrong and what to do, when it failed
 
 
-def tolerated(fault: str, rows: int, settings: Settings) -> int:
-    """How many of so many rows may have the fault. One bad row alone is never an incident."""
+def tolerated(reason: str, rows: int, settings: Settings) -> int:
+    """How many of so many rows may have the reason. One bad row alone is never an incident."""
     checks = settings.checks
     shares = {"missing_user": checks.max_anonymous_share, "repeated": checks.max_repeated_share}
-    share = shares.get(fault, checks.max_bad_share)
+    share = shares.get(reason, checks.max_bad_share)
     return max(int(share * rows), 1 if share else 0)
 
 
 def advice(
-    fault: str, count: int, rows: int, source: str, columns: dict[str, str], settings: Settings
+    reason: str, count: int, rows: int, source: str, columns: dict[str, str], settings: Settings
 ) -> str:
     """One sentence on rows that cannot be used, naming the file, the column and the fix."""
     user, item, time, rating = (repr(columns.get(r)) for r in ("user", "item", "time", "rating"))
@@ -56,5 +66,18 @@ def advice(
         f"export or, if the log has another scale, {scale}",
         "repeated": f"have the same {user}, {item} and {time} as another row; check whether the "
         "data was loaded twice, or raise checks.max_repeated_share",
-    }[fault]
+    }[reason]
     return f"In {source}, {count:,} of {rows:,} rows {problem}."
+
+
+def nothing_wanted(rows: int, source: str, ignored_types: Collection[str]) -> str:
+    if not ignored_types:
+        return f"None of the {rows:,} rows in {source} meets `where`; check it, or the export."
+    return (
+        f"All {rows:,} rows in {source} are left out, and their event types are "
+        f"{', '.join(map(repr, ignored_types))}; check events.positive, or the export."
+    )
+
+
+def unknown_types(types: Collection[str]) -> str:
+    return f" They are {', '.join(map(repr, types))}." if types else ""

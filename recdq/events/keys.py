@@ -9,10 +9,18 @@ NO_KEY = np.uint64(0)  # of a missing id
 
 def id_keys(ids: pa.Array) -> np.ndarray:
     """A key for each id of a text array, spread evenly over all 64-bit numbers."""
-    ids = ids.cast(pa.large_string())
-    _, offsets, text = ids.buffers()
-    starts = np.frombuffer(offsets or bytes(8), np.int64, len(ids) + 1, 8 * ids.offset)
-    return _hash_texts(starts, np.frombuffer(text or b"", np.uint8))
+    return _hash_texts(*text_buffers(ids))
+
+
+def text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """A text array as kernels take it: where each text starts, and all their bytes."""
+    texts = texts.cast(pa.large_string())
+    _, offsets, data = texts.buffers()
+    starts = np.frombuffer(offsets or bytes(8), np.int64, len(texts) + 1, 8 * texts.offset)
+    characters = np.frombuffer(data or b"", np.uint8)
+    # Numba would compile a second kernel for arrays that differ only in this.
+    starts.flags.writeable = characters.flags.writeable = False
+    return starts, characters
 
 
 @numba.njit(nogil=True, cache=True)

@@ -1,13 +1,15 @@
-"""A log's rows as one table: every row that was read, each with the reason if it is unusable.
+"""A log's rows as one table: every row that was read, each with the reason if it is dropped.
 
-Columns: `user`, `item` and the extra columns (dictionaries of sorted text), `fault`, `file_day`,
+Columns: `user`, `item` and the extra columns (dictionaries of sorted text), `dropped`, `file_day`,
 and, where the log has them, `time`, `day`, `rating`, `event`, `meaning`, `filter` and `part`.
+A row with no usable time has the `day` of its file or of the rows around it, or else none.
 """
 
 import datetime as dt
 import functools
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +26,11 @@ from recdq.events.filters import (
     meanings,
     verdicts,
 )
-from recdq.events.times import DAY_MICROSECONDS, EARLIEST, local_days, parse_times
+from recdq.events.forgotten import Forgotten
+from recdq.events.nights import NO_DAY, nights_between
+from recdq.events.raw import Raw
+from recdq.events.reasons import REASONS
+from recdq.events.times import DAY_MICROSECONDS, DateOrder, local_clock, local_days, parse_times
 from recdq.events.values import (
     are_rounded,
     clean_ids,
@@ -33,83 +39,114 @@ from recdq.events.values import (
     one_chunk,
     parse_ratings,
     to_numpy,
+    with_nulls,
 )
+from recdq.events.watch import MOST_NAMED_VALUES, MOST_WATCHED
 from recdq.runtime.machine import in_threads
 from recdq.settings import Settings
-from recdq.sources.columns import EXTRA, watched_columns
-from recdq.sources.files import to_day
-from recdq.sources.raw import Raw
+from recdq.sources.columns import EXTRA, is_telling
+from recdq.sources.files import LogFile, to_day
+from recdq.sources.listing import EARLIEST, plausible_span
 
-UNWANTED = ("filtered", "ignored_event")  # left out as the settings ask, so never an incident
-RARE = ("unknown_event", "not_a_number", "rounded_id")  # reported only where they occur
-# In order of precedence. An anonymous row is ordinary, so it must not hide another fault.
-FAULTS = (
-    *UNWANTED,
-    "unreadable_time",
-    "time_out_of_range",
-    *RARE,
-    "missing_item",
-    "missing_rating",
-    "rating_out_of_range",
-    "missing_user",
-)
 SOUND = -1
-NO_DAY = np.iinfo(np.int32).min
 _BLOCK = 2**18
 _PART_NAMES = {"training": "train", "valid": "validation", "val": "validation", "dev": "validation"}
 
 
-def clean_rows(
-    raws: Sequence[Raw],
-    roles: Sequence[str],
-    file_days: Sequence[int | None],
-    settings: Settings,
-    source: str,
-) -> pa.Table:
-    """Takes the columns out of `raws`, so that each one's memory is free once it is clean."""
+class Cleaner:
+    """Turns raw rows into clean ones. All rows pass through here, so no forgotten user gets out."""
 
-    def clean(role: str) -> pa.Array | np.ndarray:
+    def __init__(self, settings: Settings, source: str, order: DateOrder | None = None) -> None:
+        self.settings, self.source, self.order = settings, source, order or DateOrder()
+        self.forgotten = Forgotten(settings)
+
+    def clean(self, raws: Sequence[Raw], roles: Sequence[str]) -> pa.Table:
+        """Takes the columns out of `raws`, so that each one's memory is free once it is clean."""
+        settings, erased = self.settings, list[pa.Array]()
+        try:
+            cleaned = in_threads(lambda role: self._column(role, raws, erased), roles)
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
+            raise InputError(
+                f"{self.source} has a column that is not text, a number or a time ({error}); "
+                "name the right columns with --user, --item, --time and --rating."
+            ) from None
+        columns = dict(zip(roles, cleaned, strict=True))
+        if "split" in columns:
+            columns["part"] = columns.pop("split")
+        if "event" in columns:
+            columns["meaning"] = meanings(columns["event"], settings.events)
+            if settings.events.negative:
+                columns["rating"] = as_ratings(columns["meaning"])
+        if settings.where:
+            met = (verdicts(each, columns[EXTRA + each.column]) for each in settings.conditions)
+            columns["filter"] = functools.reduce(np.maximum, met)
+        days = np.array([NO_DAY if r.file.day is None else r.file.day for r in raws], np.int32)
+        columns["file_day"] = np.repeat(days, [raw.rows for raw in raws])
+        if "time" in columns:
+            columns["day"] = local_days(columns["time"], settings.timezone)
+        if erased:
+            columns["user"], columns["forgotten"] = _erase(
+                columns["user"], pa.concat_arrays(erased)
+            )
+        return _with_nights(with_reasons(pa.table(columns), settings), raws, settings)
+
+    def _column(self, role: str, raws: Sequence[Raw], erased: list[pa.Array]) -> Any:
+        def clean_users(spelt: pa.Array) -> pa.Array:
+            ids = clean_ids(spelt)
+            if self.forgotten:
+                theirs = self.forgotten.among(ids.fill_null(""))
+                # A list may hold an id as the log spells it, such as 100.000.
+                respelt = pc.not_equal(ids, spelt).fill_null(False).to_numpy(False)
+                theirs[respelt] |= self.forgotten.among(spelt.filter(respelt))
+                erased.append(ids.filter(theirs).drop_null())
+            return ids
+
         chunks = [chunk for raw in raws for chunk in raw.columns.pop(role)]
         if role == "time":
-            return parse_times(chunks, settings, source)
-        if role == "rating":
-            return parse_ratings(chunks)
-        coded = encode(chunks, clean_ids if role in ("user", "item") else clean_labels)
-        return _parts(coded, source) if role == "split" else coded
+            column = parse_times(chunks, self.settings, self.source, self.order)
+        elif role == "rating":
+            column = parse_ratings(chunks)
+        else:
+            column = encode(
+                chunks, {"user": clean_users, "item": clean_ids}.get(role, clean_labels)
+            )
+        if len(column) > _BLOCK:
+            pa.default_memory_pool().release_unused()
+        return _parts(column, self.source) if role == "split" else column
 
-    def clean_and_release(role: str) -> pa.Array | np.ndarray:
-        column = clean(role)
-        pa.default_memory_pool().release_unused()
-        return column
 
-    try:
-        columns = dict(zip(roles, in_threads(clean_and_release, roles), strict=True))
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
-        raise InputError(
-            f"{source} has a column that is not text, a number or a time ({error}); "
-            "name the right columns with --user, --item, --time and --rating."
-        ) from None
-    if "split" in columns:
-        columns["part"] = columns.pop("split")
-    if "event" in columns:
-        columns["meaning"] = meanings(columns["event"], settings.events)
-        if settings.events.negative:
-            columns["rating"] = as_ratings(columns["meaning"])
-    if settings.where:
-        met = (verdicts(each, columns[EXTRA + each.column]) for each in settings.conditions)
-        columns["filter"] = functools.reduce(np.maximum, met)
-        # Rows are stored while a night runs, and a filter may look at e-mail addresses or ids.
-        for name in {each.column for each in settings.conditions} - {*watched_columns(settings)}:
-            del columns[EXTRA + name]
-    days = np.array([NO_DAY if day is None else day for day in file_days], np.int32)
-    columns["file_day"] = np.repeat(days, [raw.rows for raw in raws])
-    if "time" in columns:
-        columns["day"] = local_days(columns["time"], settings.timezone)
-    rows = pa.table(columns)
-    if rows["user"].null_count and rows["item"].null_count:  # a spreadsheet's empty rows
-        filled = [rows[role].is_valid() for role in roles if role in ("user", "item", "time")]
-        rows = rows.filter(pc.or_(pc.or_(*filled[:2]), filled[-1]))
-    return with_faults(rows, settings)
+def _erase(users: pa.DictionaryArray, ids: pa.Array) -> tuple[pa.DictionaryArray, np.ndarray]:
+    """The column with no trace of those ids, and which rows had them."""
+    gone, codes = pc.is_in(users.dictionary, ids).to_numpy(False), to_numpy(users, -1)
+    kept = np.append(np.where(gone, -1, np.cumsum(~gone) - 1), -1).astype(np.int32)[codes]
+    left = pa.DictionaryArray.from_arrays(
+        with_nulls(kept, kept < 0), users.dictionary.filter(~gone)
+    )
+    return left, (kept < 0) & (codes >= 0)
+
+
+def _with_nights(rows: pa.Table, raws: Sequence[Raw], settings: Settings) -> pa.Table:
+    """Put a row whose time is of no use on the night of its file, or of the rows around it."""
+    if "day" not in rows.column_names or not (timeless := _bad_days(rows)).any():
+        return rows
+    days = to_numpy(rows["day"], NO_DAY).copy()
+    start = 0
+    for raw in raws:
+        own, start = slice(start, start + raw.rows), start + raw.rows
+        if len(places := np.flatnonzero(timeless[own])):
+            days[own][places] = nights_at(places, rows[own], raw.file, settings)
+    return rows.set_column(rows.column_names.index("day"), "day", pa.array(days))
+
+
+def nights_at(places: np.ndarray, rows: pa.Table, file: LogFile, settings: Settings) -> np.ndarray:
+    """The nights that answer for those places among one file's rows."""
+    if file.day is not None or not file.in_order or "time" not in rows.column_names:
+        return np.full(len(places), NO_DAY if file.day is None else file.day, np.int32)
+    times = to_numpy(rows["time"], 0)
+    earliest, latest = (m.timestamp() * 1e6 for m in plausible_span(settings.timezone))
+    known = np.flatnonzero((times >= earliest) & (times < latest))
+    days = local_clock(times[known], settings.timezone) / DAY_MICROSECONDS
+    return nights_between(places, known, days)
 
 
 def _parts(coded: pa.DictionaryArray, source: str) -> pa.Array:
@@ -122,30 +159,30 @@ def _parts(coded: pa.DictionaryArray, source: str) -> pa.Array:
     return pa.array([PARTS.index(name) for name in names], pa.int8()).take(coded.indices)
 
 
-def with_faults(rows: pa.Table, settings: Settings, dates_matter: bool = True) -> pa.Table:
-    fault = np.full(len(rows), SOUND, np.int8)
+def with_reasons(rows: pa.Table, settings: Settings) -> pa.Table:
+    """Add the column `dropped`: SOUND, or an index into REASONS."""
+    dropped = np.full(len(rows), SOUND, np.int8)
     rounded = {role: are_rounded(one_chunk(rows[role]).dictionary) for role in ("user", "item")}
     rounded = {role: np.append(mask, False) for role, mask in rounded.items() if mask.any()}
     for start in range(0, len(rows), _BLOCK):  # which keeps the masks small
-        found = _faults_in(block := rows.slice(start, _BLOCK), settings, dates_matter)
+        found = _reasons_in(block := rows.slice(start, _BLOCK), settings)
         found["rounded_id"] = np.any([m[to_numpy(block[r], -1)] for r, m in rounded.items()], 0)
-        for code, name in reversed(list(enumerate(FAULTS))):
+        for code, name in reversed(list(enumerate(REASONS))):
             if name in found and found[name].any():
-                fault[start : start + _BLOCK][found[name]] = code
-    if "day" in rows.column_names and (settings.where or settings.events.given):
-        # A row that is left out on purpose has no other fault, so its time must not count.
-        lost = np.isin(fault, [FAULTS.index(name) for name in UNWANTED]) & _bad_days(rows)
-        day = pc.if_else(lost, rows["file_day"], rows["day"])
-        rows = rows.set_column(rows.column_names.index("day"), "day", day)
-    return rows.append_column("fault", pa.array(fault))
+                dropped[start : start + _BLOCK][found[name]] = code
+    return rows.append_column("dropped", pa.array(dropped))
 
 
-def _faults_in(rows: pa.Table, settings: Settings, dates_matter: bool) -> dict[str, np.ndarray]:
+def _reasons_in(rows: pa.Table, settings: Settings) -> dict[str, np.ndarray]:
     found = {f"missing_{role}": to_numpy(rows[role], -1) < 0 for role in ("user", "item")}
+    found["blank"] = found["missing_user"] & found["missing_item"]  # a spreadsheet's empty rows
+    if "forgotten" in rows.column_names:
+        found["forgotten"] = rows["forgotten"].to_numpy()
+    if "time" in rows.column_names:
+        found["unreadable_time"] = rows["time"].is_null().to_numpy()
+        found["blank"] &= found["unreadable_time"]
     if "day" in rows.column_names:
-        found["unreadable_time"] = to_numpy(rows["day"], NO_DAY) == NO_DAY
-        if dates_matter:
-            found["time_out_of_range"] = _bad_days(rows)
+        found["time_out_of_range"] = _bad_days(rows)
     if "rating" in rows.column_names:
         rating, (low, high) = to_numpy(rows["rating"], np.nan), settings.rating_range
         found["missing_rating"] = ~np.isfinite(rating)
@@ -165,33 +202,30 @@ def _bad_days(rows: pa.Table) -> np.ndarray:
     return (day < to_day(EARLIEST)) | (day > latest)
 
 
-def has_fault(rows: pa.Table, *names: str) -> np.ndarray:
-    fault = rows["fault"].to_numpy()
-    return functools.reduce(np.logical_or, (fault == FAULTS.index(name) for name in names))
+def dropped_for(rows: pa.Table, *reasons: str) -> np.ndarray:
+    dropped = rows["dropped"].to_numpy()
+    return functools.reduce(np.logical_or, (dropped == REASONS.index(name) for name in reasons))
 
 
 def nights_of(rows: pa.Table) -> np.ndarray:
-    """The night that answers for each row: its own day or, with no usable time, its file's."""
-    file_day = rows["file_day"].to_numpy()
-    if "day" not in rows.column_names:
-        return file_day
-    undated = has_fault(rows, "unreadable_time", "time_out_of_range")
-    return np.where(undated, file_day, to_numpy(rows["day"], NO_DAY))
+    """The night that answers for each row, or NO_DAY."""
+    return to_numpy(rows["day" if "day" in rows.column_names else "file_day"], NO_DAY)
+
+
+def as_mere_order(rows: pa.Table, settings: Settings) -> pa.Table:
+    """The rows of a log whose times, such as 1, 2, 3, are no dates but give an order."""
+    rows = with_reasons(rows.drop_columns(["dropped", "day"]), settings)
+    return rows.append_column("day", local_days(one_chunk(rows["time"]), settings.timezone))
 
 
 def sound_rows(rows: pa.Table) -> pa.Table:
-    sound = rows["fault"].to_numpy() == SOUND
+    sound = rows["dropped"].to_numpy() == SOUND
     return rows if sound.all() else rows.filter(sound)
-
-
-def wanted_rows(rows: pa.Table) -> pa.Table:
-    unwanted = has_fault(rows, *UNWANTED)
-    return rows.filter(~unwanted) if unwanted.any() else rows
 
 
 def to_events(rows: pa.Table) -> Events:
     """The events of `sound_rows(rows)`, in the same order."""
-    sound = rows["fault"].to_numpy() == SOUND
+    sound = rows["dropped"].to_numpy() == SOUND
     kept = slice(None) if sound.all() else sound
 
     def column(name: str) -> np.ndarray:
@@ -205,26 +239,34 @@ def to_events(rows: pa.Table) -> Events:
     return Events(column("user"), column("item"), *ids, **columns).compact()
 
 
+def with_kinds(rows: pa.Table, raws: Sequence[Raw]) -> pa.Table:
+    """The rows and, as extra columns, those watched columns that have few values and no role."""
+    needed = {name for raw in raws for name in raw.needed.values()}
+    others = {role: name for raw in raws for role, name in raw.names.items() if name not in needed}
+    kinds = []
+    for role, name in others.items():
+        chunks = [
+            chunk
+            for raw in raws
+            for chunk in raw.columns.pop(role, None) or [pa.nulls(raw.rows, pa.string())]
+        ]
+        if all(len(getattr(chunk, "dictionary", ())) <= MOST_NAMED_VALUES for chunk in chunks):
+            kinds.append((name, encode(chunks, clean_labels)))
+    kinds.sort(key=lambda kind: (not is_telling(kind[0]), len(kind[1].dictionary)))
+    for name, values in [kind for kind in kinds if len(kind[1].dictionary) > 1][:MOST_WATCHED]:
+        rows = rows.append_column(EXTRA + name, values)
+    return rows
+
+
 def extra_column(rows: pa.Table, name: str) -> pa.DictionaryArray:
     return one_chunk(rows[EXTRA + name])
 
 
-def nothing_wanted(rows: pa.Table, source: str) -> str:
-    if has_fault(rows, "filtered").all():
-        return f"None of the {len(rows):,} rows in {source} meets `where`; check it, or the export."
-    types = _commonest_types(rows.filter(has_fault(rows, "ignored_event")))
-    return (
-        f"All {len(rows):,} rows in {source} are left out, and their event types are {types}; "
-        "check events.positive, or the export."
-    )
-
-
-def unknown_types(rows: pa.Table) -> str:
-    unknown = rows.filter(has_fault(rows, "unknown_event"))
-    return f" They are {_commonest_types(unknown)}." if len(unknown) else ""
-
-
-def _commonest_types(rows: pa.Table) -> str:
-    counts = Counter(dict(zip(*np.unique_counts(to_numpy(rows["event"], -1)), strict=True)))
-    names = [*one_chunk(rows["event"]).dictionary.to_pylist(), ""]
-    return ", ".join(repr(names[code][:40]) for code, _ in counts.most_common(5))
+def commonest_types(rows: pa.Table, reason: str) -> list[str]:
+    """The event types of the rows that were dropped for that reason."""
+    if "event" not in rows.column_names:
+        return []
+    codes = to_numpy(rows["event"], -1)[dropped_for(rows, reason)]
+    counts = Counter(dict(zip(*np.unique_counts(codes), strict=True)))
+    names = one_chunk(rows["event"]).dictionary
+    return [names[code].as_py()[:40] if code >= 0 else "" for code, _ in counts.most_common(5)]

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recdq.settings.filters import NUMBER
+from recdq.sources.columns import MISSING_IDS
 
-MISSING_IDS = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", r"\N")
 EXACT_FLOATS = 2.0**53
 DENSE_SPAN = 2**24  # whole numbers this close together are coded by a table, with no hashing
 _TEXT_TYPES = (pa.string(), pa.binary(), pa.large_string(), pa.large_binary(), pa.string_view())
@@ -26,6 +26,8 @@ def as_text(column: pa.Array) -> pa.Array:
         whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), EXACT_FLOATS))
         digits = pc.if_else(whole, column, 0).cast(pa.int64(), safe=False).cast(pa.string())
         return pc.if_else(whole, digits, column.cast(pa.string()))
+    if pa.types.is_decimal(column.type):  # as text, a decimal zero is 0E-9
+        return pc.if_else(pc.equal(column, 0), "0", column.cast(pa.string()))
     return column.cast(pa.string())
 
 
@@ -127,8 +129,12 @@ def are_rounded(ids: pa.Array) -> np.ndarray:
 
 
 def clean_labels(values: pa.Array) -> pa.Array:
-    """Text stays text, but a table with one missing value writes all the others as `17850.0`."""
-    values = pc.replace_substring_regex(values, r"^(-?\d+)\.0$", r"\1")
+    """Labels as text. Columns of floats and decimals write 17850 as `17850.0` or `17850.000`."""
+    if pc.any(pc.match_substring(values, ".0")).as_py():
+        # Beside 1.234, the zeros of 1.000 are thousands.
+        thousands = pc.any(pc.match_substring_regex(values, r"^\d+\.(00[1-9]|0[1-9]\d|[1-9]\d\d)$"))
+        zeros = "0|00|0{4,}" if thousands.as_py() else "0+"
+        values = pc.replace_substring_regex(values, rf"^(-?\d+)\.({zeros})$", r"\1")
     return pc.if_else(pc.equal(values, ""), None, values)
 
 

@@ -18,13 +18,13 @@ WORK_WORTH_THREADS = 5_000_000
 
 @dataclass(frozen=True)
 class FreshScores:
-    """For each of the users that were scored, and for each of their entries of tonight."""
+    """For each of the users that were scored."""
 
     match: np.ndarray  # the percentile of a user's own history among all; 0.5 is chance
     affinity: np.ndarray  # B(u, u)
     conditional_surprise: np.ndarray
     unseen_pair_share: np.ndarray
-    entry_affinity: np.ndarray  # aligned with the CSR data of the users' rows of tonight
+    affinities: np.ndarray  # B(u, v), with a row for each night and a column for each history
 
 
 class History:
@@ -38,14 +38,20 @@ class History:
         self._by_item = matrix.tocsc()
 
     def score(self, users: np.ndarray, tonight: sparse.csr_array) -> FreshScores:
+        """Score some of the matrix's users against their own rows."""
+        return self.score_against(self.matrix[users], tonight)
+
+    def score_against(self, own: sparse.csr_array, tonight: sparse.csr_array) -> FreshScores:
         """Needs two or more users, each with a history and with a known item in `tonight`'s row.
 
         Items that are new tonight count in CS and in unseen pairs. They say nothing of whose
         history fits best, so they are left out of affinity and match.
         """
-        own = self.matrix[users]
-        lengths = self.lengths[users]
-        entry_user = np.repeat(np.arange(len(users)), np.diff(tonight.indptr))
+        users, lengths = own.shape[0], np.diff(own.indptr)
+        # Only the items of these histories need be counted beside tonight's.
+        needed = np.flatnonzero(np.bincount(own.indices))
+        profiles, short = self.matrix[:, needed], own[:, needed]
+        entry_user = np.repeat(np.arange(users), np.diff(tonight.indptr))
         entries = sparse.csr_array((np.arange(tonight.nnz), tonight.indices, tonight.indptr))
         entries = entries.tocsc()
         known = np.flatnonzero(np.diff(entries.indptr) * self.counts[: entries.shape[1]])
@@ -53,14 +59,14 @@ class History:
         threads = cores() if len(known) * own.nnz > WORK_WORTH_THREADS else 1
 
         def lifts(first: int) -> np.ndarray:
-            arrays = (self.matrix, self._by_item, own, entries)
+            arrays = (profiles, self._by_item, short, entries)
             indexes = [a.astype(np.uint32) for m in arrays for a in (m.indptr, m.indices)]
             items = np.ascontiguousarray(known[first::threads])
             outputs = (entries.data, entry_lift, entry_seen)
-            return _sum_lifts(items, self.probability, *indexes, *outputs)
+            return _sum_lifts(items, self.probability, len(needed), *indexes, *outputs)
 
         def per_user(values: np.ndarray) -> np.ndarray:
-            return np.bincount(entry_user, values, len(users))
+            return np.bincount(entry_user, values, users)
 
         # log(p(i|j)/p_i) = log(1 + c_ij/p_i) - log(c_j + 1), and the first term is sparse.
         cost = own @ np.log1p(self.counts) / lengths
@@ -74,7 +80,7 @@ class History:
             affinity=affinity.diagonal().copy(),
             conditional_surprise=per_user(surprises) / items,
             unseen_pair_share=1 - per_user(entry_seen) / (items * lengths),
-            entry_affinity=entry_affinity,
+            affinities=affinity,
         )
 
 
@@ -90,6 +96,7 @@ def _own_percentile(affinity: np.ndarray) -> np.ndarray:
 def _sum_lifts(
     items: np.ndarray,
     probability: np.ndarray,
+    width: int,
     row_start: np.ndarray,
     row_items: np.ndarray,
     column_start: np.ndarray,
@@ -105,9 +112,7 @@ def _sum_lifts(
     """Sum log(1 + c_ij/p_i) over u's items i among `items` and v's history j, for every u and v."""
     users = len(own_start) - 1
     sums = np.zeros((users, users))
-    needed = np.unique(own_items)
-    together = np.zeros(len(probability), np.uint32)
-    lift = np.zeros(len(probability))
+    together, lift = np.zeros(width, np.uint32), np.zeros(width)
     by_history = np.empty(users)
     for i in items:
         together[:] = 0
@@ -116,7 +121,7 @@ def _sum_lifts(
                 together[row_items[entry]] += 1
         most = column_start[i + 1] - column_start[i]
         table = np.log1p(np.arange(most + 1) / probability[i])
-        for j in needed:
+        for j in range(width):
             lift[j] = table[together[j]]
         for v in range(users):
             total = 0.0

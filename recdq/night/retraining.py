@@ -1,27 +1,19 @@
 """The stages after a night is published: split, train and compare. And tuning, which they reuse."""
 
 import datetime as dt
-import shutil
-import tempfile
-from pathlib import Path
-
-import pyarrow as pa
 
 from recdq.analysis.explain import explain_benchmark
 from recdq.benchmark import stages
-from recdq.benchmark.summary import BenchmarkSummary
 from recdq.drift.results import Reading
-from recdq.drift.signals import ACCURACY
+from recdq.drift.trends import ACCURACY
 from recdq.errors import TooSmallError
-from recdq.events.coded import Events
-from recdq.events.read import read_window, require_sound
-from recdq.events.rows import to_events
-from recdq.night.monitoring import judge
-from recdq.night.privacy import without_forgotten
+from recdq.events.nights import NO_DAY
+from recdq.night.judging import judge_trends
 from recdq.night.run import Run, reporting_failure, stage, store_of
+from recdq.night.training_data import sound_window, training_events
 from recdq.runtime.progress import step
 from recdq.settings import Settings
-from recdq.sources.files import to_date, to_day
+from recdq.sources.files import to_date
 from recdq.storage.paths import Place, on_disk, remove_tree
 from recdq.storage.tables import write_table
 from recdq.store.folder import BENCHMARK, MODELS
@@ -38,7 +30,9 @@ def split(settings: Settings, folder: Place) -> list[str]:
         remove_tree(_scratch(run))  # of an earlier try
         try:
             with on_disk(_scratch(run)) as scratch:
-                return stages.split(to_events(run.log().rows), settings, scratch)
+                date = None if run.draft().whole_log else run.date
+                events, share = training_events(run.window(settings), settings, date)
+                return stages.split(events, settings, scratch, share)
         except TooSmallError as error:
             run.save_draft(run.draft(), benchmark_note=str(error))
             return []
@@ -59,8 +53,9 @@ def compare(settings: Settings, folder: Place) -> Night:
         night, store = run.stored(settings) or run.draft(), store_of(settings)
         night = night.model_copy(update={"benchmark_note": run.draft().benchmark_note})
         if (_scratch(run) / stages.PLAN).exists():
-            with on_disk(_scratch(run), fetch=True) as scratch:
-                table, night.benchmark = stages.compare(settings, scratch)
+            with on_disk(_scratch(run), fetch=True) as scratch, on_disk(folder / MODELS) as models:
+                keep = models if settings.benchmark.keep_models else None
+                table, night.benchmark = stages.compare(settings, scratch, keep)
                 night.explanation = explain_benchmark(settings, scratch)
             write_table(folder / BENCHMARK, table)
             users = night.benchmark.test_users
@@ -69,7 +64,9 @@ def compare(settings: Settings, folder: Place) -> Night:
                 for arm in night.benchmark.arms
                 if arm.recipe == "vanilla" and (ndcg := arm.metrics.get("ndcg@10")) is not None
             ]
-            night.accuracy = judge(settings, night, readings, lambda earlier: earlier.accuracy)
+            night.accuracy = judge_trends(
+                settings, night, readings, lambda earlier: earlier.accuracy
+            )
             store.drop_old_models(settings.benchmark.keep_models)
         if night.benchmark or night.benchmark_note:
             night.stage_seconds = run.stage_seconds()
@@ -84,29 +81,13 @@ def tune(settings: Settings, date: dt.date | None) -> Tuning:
     from recdq.benchmark import tuning
 
     with reporting_failure("tune", settings, date):
-        log = require_sound(read_window(settings, to_day(date) if date else None), settings)
-        log = without_forgotten(log, settings)
-        last = log.last_day()
-        date = date or (settings.today() if last is None else to_date(last))
-        found = Tuning(date=date, params=tuning.tune(to_events(log.rows), settings))
+        window = sound_window(settings, date)
+        events, _ = training_events(window, settings, date)
+        last = max(window.nights, default=NO_DAY)
+        date = date or (settings.today() if last == NO_DAY else to_date(last))
+        found = Tuning(date=date, params=tuning.tune(events, settings))
         store_of(settings).save(found)
     return found
-
-
-def benchmark_events(
-    events: Events, settings: Settings, tuned: bool, keep: Path
-) -> tuple[pa.Table, BenchmarkSummary]:
-    """The same three stages with no store."""
-    from recdq.benchmark import tuning
-
-    params = tuning.tune(events, settings) if tuned else {}
-    with tempfile.TemporaryDirectory() as scratch:
-        with step("Splitting"):
-            arms = stages.split(events, settings, Path(scratch))
-        for earlier in keep.glob("*/model.json"):  # or they would pass for this call's
-            shutil.rmtree(earlier.parent)
-        stages.train(settings, Path(scratch), arms, params, keep)
-        return stages.compare(settings, Path(scratch))
 
 
 def _scratch(run: Run) -> Place:

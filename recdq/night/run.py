@@ -4,24 +4,23 @@ import datetime as dt
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
-import pyarrow as pa
-from pydantic import BaseModel
-
+from recdq.digests.cache import DIGESTS
+from recdq.digests.window import Window
 from recdq.errors import ChecksFailedError, InputError, RecdqError
-from recdq.events.read import Log, Problem
 from recdq.publish.export import send
 from recdq.publish.report.index import write_night_report
 from recdq.settings import Settings
-from recdq.sources.files import LogFile
 from recdq.storage.documents import DamagedError, write_document
-from recdq.storage.paths import Place, names_in, on_disk, remove_tree, write_whole
+from recdq.storage.paths import Place, names_in, on_disk, remove_tree
 from recdq.store.folder import MODELS, REPORT, WORK, DatasetStore
+from recdq.store.liveness import sign
 from recdq.store.records import Failure, Night
 from recdq.store.survey import take_survey
 
@@ -29,15 +28,11 @@ logger = logging.getLogger(__name__)
 _will_retry = ContextVar("will_retry", default=False)
 
 
-class _LogFacts(BaseModel):
-    """A `Log` without its rows."""
-
-    source: str
-    columns: dict[str, str]
-    malformed: list[tuple[LogFile, int]]
-    broken: list[tuple[LogFile, Problem]]
-    days: tuple[int, int] | None
-    rows_outside: int
+WINDOW = f"{WORK}/window.json"
+# What a run may be flagged as.
+IN_ONE_PROCESS = "alive"
+IN_BACKFILL = "in-backfill"  # a report would slow it, and `recdq serve` draws any on request
+REPLACING = "replacing"  # the stored night, whatever is lost
 
 
 @dataclass(frozen=True)
@@ -64,22 +59,44 @@ class Run:
         write_document(self.work / "night.json", night := night.model_copy(update=changes))
         return night
 
-    def save_log(self, log: Log) -> None:
-        files = {name: list(getattr(log, name).items()) for name in ("malformed", "broken")}
-        write_document(self.work / "log.json", _LogFacts.model_validate(vars(log) | files))
-        with (
-            on_disk(self.work) as work,
-            pa.ipc.new_file(work / "rows.arrow", log.rows.schema) as file,
-        ):
-            file.write_table(log.rows)
+    def begin(self, night: Night, log: Window, flags: Sequence[str]) -> None:
+        if isinstance(self.work, Path):
+            self.work.mkdir(parents=True)
+        for flag in flags:
+            sign(self.folder) if flag == IN_ONE_PROCESS else (self.work / flag).write_bytes(b"")
+        write_document(self.folder / WINDOW, log)
+        self.save_draft(night)
 
-    def log(self) -> Log:
-        facts = _LogFacts.model_validate_json((self.work / "log.json").read_bytes())
-        place = self.work / "rows.arrow"
-        with pa.memory_map(str(place)) if isinstance(place, Path) else place.open("rb") as file:
-            rows = pa.ipc.open_file(file).read_all()
-        files = (dict(facts.malformed), dict(facts.broken))
-        return Log(rows, facts.source, facts.columns, *files, facts.days, facts.rows_outside)
+    def has(self, flag: str) -> bool:
+        return (self.work / flag).exists()
+
+    def log(self) -> Window:
+        """The nights of the window and of the reference, as they were pulled."""
+        return _read_log(self.folder)
+
+    def window(self, settings: Settings) -> Window:
+        return window_in(self.log(), settings)
+
+    def note_tallies(self, names: Iterable[str]) -> None:
+        (self.work / "tallies").write_bytes(" ".join(names).encode())
+
+    def tallies(self) -> list[str] | None:
+        """Those that the night was judged with."""
+        return (
+            (self.work / "tallies").read_bytes().decode().split() if self.has("tallies") else None
+        )
+
+    @contextmanager
+    def writing_tables(self) -> Iterator[Path]:
+        """A folder whose files join the run's, each whole, as the night may be published."""
+        if not isinstance(self.folder, Path):
+            with on_disk(self.folder) as tables:
+                yield tables
+            return
+        (tables := self.folder / WORK / "tables").mkdir(exist_ok=True)
+        yield tables
+        for file in tables.iterdir():
+            file.replace(self.folder / file.name)
 
     def note_seconds(self, stage: str, seconds: float) -> None:
         """A file each, since training tasks run at the same time. Its name says it all."""
@@ -93,13 +110,9 @@ class Run:
             seconds[stage] += float(spent)
         return dict(seconds)
 
-    def forgo_report(self) -> None:
-        """It would slow a backfill, and `recdq serve` draws any night's on request."""
-        write_whole(self.work / "no-report", b"")
-
     def announce(self, night: Night, settings: Settings) -> None:
         """Send a stored night's metrics, which are the more urgent, and then write its report."""
-        in_full = not (self.work / "no-report").exists()
+        in_full = not self.has(IN_BACKFILL)
         try:
             send(settings.store, settings.export)
         finally:
@@ -118,7 +131,7 @@ class Run:
         return night if night and night.run == self.folder.name else None
 
     def end(self, settings: Settings) -> None:
-        """Leave only the tables of a stored night. What cannot go now, `recdq prune` deletes."""
+        """Leave only the tables of a stored night. What cannot go now, the next run deletes."""
         with suppress(OSError, DamagedError, InputError):
             self.clean_up()
             if not self.stored(settings):
@@ -131,6 +144,17 @@ class Run:
             (self.folder / REPORT).unlink(missing_ok=True)
             self.end(settings)
             raise ErasedError(f"A user was forgotten while {self.date} ran; run it again.")
+
+
+@lru_cache(maxsize=2)
+def _read_log(run: Place) -> Window:
+    return Window.model_validate_json((run / WINDOW).read_bytes()).model_copy(
+        update={"folder": str(run.parent.parent.parent / DIGESTS)}
+    )
+
+
+def window_in(log: Window, settings: Settings) -> Window:
+    return log.within(log.days[1] - settings.window_days + 1, log.days[1]) if log.days else log
 
 
 class RefusedError(InputError):

@@ -1,37 +1,16 @@
-"""What a scheduler needs around the stages: when to start, what to tell, and how to end."""
+"""What a scheduler needs around the stages: which night it is, what to tell, and how to end."""
 
 import datetime as dt
 from zoneinfo import ZoneInfo
 
-from recdq.errors import InputError
-from recdq.events.read import read_log
 from recdq.night.run import Run, report_failure, store_of
 from recdq.settings import Settings
-from recdq.sources.access import OutageError
-from recdq.sources.files import to_day
-from recdq.sources.parts import files_of
 from recdq.storage.paths import Place
 from recdq.store.records import Night
-
-SILENT_DAYS_OF_A_STOPPED_LOG = 7
 
 
 def night_before(moment: dt.datetime, settings: Settings) -> dt.date:
     return moment.astimezone(ZoneInfo(settings.timezone)).date() - dt.timedelta(1)
-
-
-def is_awaited(settings: Settings, date: dt.date) -> bool:
-    """Whether the day's data is missing and may yet come. Only yesterday's can be late."""
-    if date != settings.yesterday() or settings.drift.is_closed(date):
-        return False
-    day = to_day(date)
-    try:
-        last = _last_day(settings, day)
-    except InputError:
-        return False  # pull says what is wrong
-    except OutageError:
-        return False  # pull has the retries, and reports the outage if it lasts
-    return last is not None and 0 < day - last <= SILENT_DAYS_OF_A_STOPPED_LOG
 
 
 def newest_night(settings: Settings, folder: Place) -> Night | None:
@@ -57,12 +36,3 @@ def report_failed_task(
     if not (night and night.status == "failed"):
         message = f"The task {task} failed or was stopped; its log in the scheduler says why."
         report_failure(task, settings, date, message)
-
-
-def _last_day(settings: Settings, day: int) -> int | None:
-    """The names of daily files show that a day is missing, with nothing read."""
-    named = [file.day for file in files_of(settings, day, day) if file.day is not None]
-    if named and max(named) < day:
-        return max(named)
-    log = read_log(settings, day if named else day - SILENT_DAYS_OF_A_STOPPED_LOG, day)
-    return None if log.broken else log.last_day()

@@ -2,18 +2,20 @@
 
 import datetime as dt
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 from recdq.errors import InputError
 from recdq.night.sequence import backfill, run_night
-from recdq.operations.shop import shop_log
+from recdq.operations import exports
+from recdq.operations.shop import shop_log, with_tracker_columns
 from recdq.settings import Settings, load_settings
 from recdq.store.records import Night
 
 NIGHTS = 49
-SWAPPED_SHARE = 0.4
+REPLAYED = 20
+BAD_VERSION, RELEASED_AT = "6.0", 14
+CLEAN = "clean.parquet"
 _FIRST_LINE = "# Written by `recdq demo`, which replaces this folder each time it runs.\n"
 _CONFIG = f"""{_FIRST_LINE}dataset: shop
 log: log
@@ -24,7 +26,15 @@ drift:
 """
 
 
-def run_demo(folder: Path, seed: int) -> tuple[Settings, list[Night]]:
+@dataclass(frozen=True)
+class Demo:
+    settings: Settings
+    nights: list[Night]
+    bad_rows: int  # that were planted
+    clean_rows: int  # that were exported
+
+
+def run_demo(folder: Path, seed: int) -> Demo:
     """The incident is on the last night, which is yesterday, and only that night is benchmarked."""
     _clear(folder)
     (folder / "log").mkdir(parents=True)
@@ -36,16 +46,18 @@ def run_demo(folder: Path, seed: int) -> tuple[Settings, list[Night]]:
     last = settings.today() - dt.timedelta(1)
     first = last - dt.timedelta(NIGHTS - 1)
     log = shop_log(first, NIGHTS, seed, visitors=250, items=600)
+    log = with_tracker_columns(log, "user_id", "timestamp", seed)
+    since = dt.datetime.combine(last, dt.time(RELEASED_AT))
+    updated = (log["timestamp"] >= since) & (log["platform"] == "android")
+    log.loc[updated, "app_version"] = BAD_VERSION
+    log.loc[updated, "item_id"] = "sku:" + log["item_id"]
     for date, rows in log.groupby(log["timestamp"].dt.date):
-        if date == last:
-            users = np.random.default_rng(seed).permutation(rows["user_id"].dropna().unique())
-            swapped = users[: round(SWAPPED_SHARE * len(users))]
-            others = dict(zip(swapped, np.roll(swapped, 1), strict=True))
-            rows = rows.assign(user_id=rows["user_id"].map(others).fillna(rows["user_id"]))
-        rows.to_csv(folder / "log" / f"{date}.csv", index=False)
+        rows.sort_values("timestamp").to_csv(folder / "log" / f"{date}.csv", index=False)
     monitoring_only = settings.model_copy(update={"skip": ("benchmark",)})
-    nights = list(backfill(monitoring_only, first, last - dt.timedelta(1)))
-    return settings, [*nights, run_night(settings, last)]
+    nights = list(backfill(monitoring_only, last - dt.timedelta(REPLAYED), last - dt.timedelta(1)))
+    nights.append(run_night(settings, last))
+    clean_rows = exports.clean(settings, last).write(folder / CLEAN, settings)
+    return Demo(settings, nights, int(updated.sum()), clean_rows)
 
 
 def _clear(folder: Path) -> None:

@@ -1,12 +1,14 @@
-"""A drill on the user's own log. It reads the store's marks and writes nothing."""
+"""A drill on the user's own log. It reads the store's marks, and writes nothing to the store."""
 
 import datetime as dt
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
 
-from recdq.drift.drill import DrillResult, run_drill
-from recdq.errors import InputError
-from recdq.events.read import read_log
-from recdq.night.monitoring import nights_needed
-from recdq.night.privacy import without_forgotten
+from recdq.digests.cache import Digests
+from recdq.drift.drill import Sizes, Trial, drill
+from recdq.errors import InputError, TooSmallError
+from recdq.events.read import last_day_of
 from recdq.night.run import store_of
 from recdq.settings import Settings
 from recdq.sources.files import to_day
@@ -15,14 +17,27 @@ NIGHTS_BY_DEFAULT = 14
 
 
 def drill_nights(
-    settings: Settings, first: dt.date | None, last: dt.date | None
-) -> list[DrillResult]:
-    log = without_forgotten(read_log(settings), settings)
-    last_day = to_day(last) if last else log.last_day()
-    if not log.dated or last_day is None:
-        raise InputError(f"{settings.log} has no times, so it has no nights to drill; see --time.")
-    first_day = to_day(first) if first else last_day - NIGHTS_BY_DEFAULT + 1
-    if first_day > last_day:
+    settings: Settings, first: dt.date | None, last: dt.date | None, sizes: Sizes | None = None
+) -> Iterator[Trial]:
+    last_day = to_day(last) if last else last_day_of(settings)
+    no_times = InputError(f"{settings.log} has no times, so it has no nights to drill; see --time.")
+    if last_day is None:
+        raise no_times
+    days = range(to_day(first) if first else last_day - NIGHTS_BY_DEFAULT + 1, last_day + 1)
+    if not days:
         raise InputError(f"--from {first} is after the last night; choose an earlier day.")
-    days = range(first_day - nights_needed(settings), last_day + 1)
-    return run_drill(log, days, first_day, settings, store_of(settings).marks())
+    span, trial = (
+        (days[0] - max(settings.window_days, settings.drift.baseline_nights), last_day),
+        None,
+    )
+    with tempfile.TemporaryDirectory(prefix="recdq-") as scratch:
+        log = Digests(Path(scratch)).refresh(settings, span, lambda log: log.nights).within(*span)
+        if not log.dated:
+            raise no_times
+        for trial in drill(log, days, settings, store_of(settings).marks(), sizes):
+            yield trial
+    if trial is None:
+        raise TooSmallError(
+            f"A drill needs {settings.drift.min_baseline_nights} nights with events before the "
+            "ones that it tests; give it a longer log or a later --to."
+        )

@@ -19,11 +19,12 @@ from recdq.errors import InputError
 from recdq.events.keys import id_keys
 from recdq.events.read import Log, log_from_table, read_log, require_sound
 from recdq.events.rows import extra_column, sound_rows, to_events
-from recdq.night.privacy import without_forgotten
 from recdq.night.run import store_of
+from recdq.night.training_data import without_quarantined
 from recdq.publish.export import send
 from recdq.settings import Settings
 from recdq.settings.dataset import Columns, DriftSettings
+from recdq.sources.columns import EXTRA
 from recdq.sources.files import to_day
 from recdq.storage.paths import Place
 from recdq.storage.tables import write_table
@@ -47,8 +48,9 @@ def evaluate_lists(
     """
     files = [lists] if isinstance(lists, Path) else lists
     tables = {name: read_lists(file) for name, file in zip(names_of(files), files, strict=True)}
-    log = read_log(settings, *days_needed(settings, date, days))
-    evaluated, reproduction = judge(without_forgotten(log, settings), tables, settings, date, days)
+    log = read_log(settings, *days_needed(settings, date, days), watched=True)
+    log = without_quarantined(log, settings)
+    evaluated, reproduction = judge(log, tables, settings, date, days)
     evaluation = Evaluation(
         date=date, stored_at=time.time(), summary=evaluated.summary, reproduction=reproduction
     )
@@ -80,7 +82,7 @@ def judge(
     log = require_sound(log.window(*days_needed(settings, date, days)), settings)
     events = to_events(log.rows)
     followed = events.day >= to_day(date) if events.day is not None else events.user < 0
-    history, columns = events.take(~followed), segment_columns(log, settings)
+    history, columns = events.take(~followed), segment_columns(log)
     columns = {name: values.filter(followed) for name, values in columns.items()}
     with ThreadPoolExecutor(1) as pool:  # neither keeps two cores busy
         reproduced = pool.submit(
@@ -99,10 +101,11 @@ def _sample(lists: pa.Table) -> pa.Table:
     return lists.filter(sampled[users.indices.to_numpy()])
 
 
-def segment_columns(log: Log, settings: Settings) -> dict[str, pa.DictionaryArray]:
+def segment_columns(log: Log) -> dict[str, pa.DictionaryArray]:
     """The columns whose values are segments, with a value for each of the log's sound rows."""
     rows = sound_rows(log.rows)
-    return {name: extra_column(rows, name) for name in settings.drift.slices}
+    names = [name.removeprefix(EXTRA) for name in rows.column_names if name.startswith(EXTRA)]
+    return {name: extra_column(rows, name) for name in names}
 
 
 def names_of(files: Sequence[Path | str]) -> list[str]:

@@ -8,6 +8,10 @@ import pandas as pd
 AISLES = 30
 COUNTRIES = {"UK": 0.55, "DE": 0.25, "FR": 0.15, "NL": 0.05}
 WEEKLY_RHYTHM = (0.95, 0.85, 0.85, 0.95, 1.15, 1.35, 0.9)
+PLATFORMS = {"web": 0.5, "android": 0.3, "ios": 0.2}
+EVENT_TYPES = {"view": 0.7, "cart": 0.2, "purchase": 0.1}
+KEEPS_PLATFORM = 0.85  # of a user's days
+DAYS_BETWEEN_RELEASES = 30
 
 
 def shop_log(
@@ -66,3 +70,24 @@ def shop_log(
         }
         nights.append(pd.DataFrame(columns))
     return pd.concat(nights, ignore_index=True)
+
+
+def with_tracker_columns(log: pd.DataFrame, user: str, time: str, seed: int) -> pd.DataFrame:
+    """A platform that a user mostly keeps, an event type, and an app version that rolls out."""
+    rng, users = np.random.default_rng(seed), pd.factorize(log[user])[0]
+    day = (log[time] - log[time].min().floor("D")).dt.days.to_numpy()
+    visits = pd.factorize(users * 1000 + day)[0]
+
+    def draw(shares: dict[str, float], count: int) -> np.ndarray:
+        return rng.choice([*shares], count, p=[*shares.values()])
+
+    own, other = draw(PLATFORMS, users.max() + 1)[users], draw(PLATFORMS, visits.max() + 1)[visits]
+    keeps = (rng.random(visits.max() + 1) < KEEPS_PLATFORM)[visits] & (users >= 0)
+    release = (
+        np.maximum(day - rng.exponential(4, users.max() + 1)[users], 0) // DAYS_BETWEEN_RELEASES
+    )
+    return log.assign(
+        platform=np.where(keeps, own, other),
+        event_type=draw(EVENT_TYPES, len(log)),
+        app_version=[f"5.{number:.0f}" for number in release],
+    )

@@ -7,7 +7,7 @@ from typing import get_args
 from recdq.analysis.summary import Explanation, Reproduction
 from recdq.benchmark.summary import ArmSummary
 from recdq.drift.results import Judgement, Marks, NewNormal
-from recdq.drift.signals import ALL_SIGNALS
+from recdq.drift.signals import family_of
 from recdq.errors import RecdqError
 from recdq.settings.dataset import DriftSettings
 from recdq.storage.documents import noting
@@ -158,7 +158,11 @@ def _drift(drift: Judgement, settled: bool) -> Iterator[Sample]:
             yield f"signal_{field}", labels, getattr(reading, field)
     for lead in [] if settled else drift.alerts[:1]:
         labels = {"signal": lead.signal, "slice": lead.slice or WHOLE_LOG, "cause": lead.cause}
-        yield "drift_strength", labels | {"family": ALL_SIGNALS[lead.signal].family}, drift.strength
+        yield (
+            "drift_strength",
+            labels | {"family": family_of(lead.signal)},
+            max(drift.strength, 1.01),
+        )
     yield "drift_streak_nights", {}, 0 if settled else drift.streak
 
 

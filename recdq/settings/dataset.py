@@ -79,6 +79,9 @@ class StructureSettings(Section):
     repeats: Annotated[int, Field(ge=1, le=100)] = setting(
         1, "Draws that each interaction's RMSE_SC is averaged over."
     )
+    keep_nights: Annotated[int, Field(ge=1)] = setting(
+        2, "Nights that keep the whole window's `interactions.parquet`."
+    )
 
 
 class DriftSettings(Section):
@@ -104,7 +107,7 @@ class DriftSettings(Section):
         30, "A night or slice with fewer events is too small for most tests."
     )
     accept_after_nights: Annotated[int, Field(ge=3, le=365)] = setting(
-        7, "Drifting nights after which the change is the new normal."
+        7, "Nights after which a change that spoils no row is the new normal."
     )
 
     def is_closed(self, date: dt.date) -> bool:
@@ -176,6 +179,7 @@ class Settings(Section):
     privacy: PrivacySettings = PrivacySettings()
     airflow: AirflowSettings = AirflowSettings()
     _password: str | None = PrivateAttr(None)
+    _configured_store: str | None = PrivateAttr(None)
 
     @model_validator(mode="wrap")
     @classmethod
@@ -226,6 +230,11 @@ class Settings(Section):
     def password(self) -> str | None:
         """The one that came in the log's address."""
         return self._password
+
+    @property
+    def configured_store(self) -> Path | str:
+        """The store that recdq.yaml gives the dataset, even if a flag has chosen another."""
+        return self._configured_store or self.store
 
     @property
     def conditions(self) -> list[Condition]:

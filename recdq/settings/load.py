@@ -78,6 +78,8 @@ def load_datasets(
             }
             values["dataset"] = values["dataset"][:94] + "-trial" * (values["dataset"] in datasets)
         found.append(validate(values, path))
+        if name in datasets and "store" in overrides:
+            found[-1]._configured_store = str(from_file(name)["store"]).rstrip("/")
     return found
 
 

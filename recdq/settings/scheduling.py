@@ -25,6 +25,10 @@ class AirflowSettings(Section):
     train_pool: str | None = setting(None, "The pool for the same tasks. Create it first.")
     weekly_schedule: str = setting("0 12 * * 0", "When tuning and the analysis run.")
     weekly_timeout_minutes: Minutes = setting(12 * 60, "The limit on each of those.")
+    clean: str | None = setting(
+        None,
+        "Where each night writes its clean window, such as `s3://bucket/train/{date}.parquet`.",
+    )
     lists: str | None = setting(
         None, "Your production top-K lists, such as `lists/{date}.parquet`."
     )

@@ -8,8 +8,16 @@ from recdq.errors import InputError
 from recdq.settings import Settings
 
 IGNORED = "none"
+MISSING_IDS = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", r"\N")
 MOST_COLUMNS = 5000
-EXTRA = "extra:"  # prefix of the columns that only slices, filters and expectations read
+MOST_CANDIDATES = 48  # columns that are looked at, of which a night watches the most useful
+# Prefixes of the roles of other columns.
+EXTRA = "extra:"  # those that slices, filters and expectations name
+WATCHED, AS_READ = "watched:", "as_read:"
+_TELLING = re.compile(
+    "type|event|action|platform|device|os$|app|version|browser|country|region|channel|source|"
+    "price|amount|currency|quantity"
+)
 # Groups in order of preference. Two matches in one group are ambiguous.
 _USUAL_NAMES = {
     "user": (
@@ -120,14 +128,37 @@ def named_in(settings: Settings, names: Sequence[str]) -> list[str]:
 
 def extra_columns(settings: Settings) -> list[str]:
     filtered_by = (condition.column for condition in settings.conditions)
-    return list(dict.fromkeys([*watched_columns(settings), *filtered_by]))
+    return list(dict.fromkeys([*named_columns(settings), *filtered_by]))
 
 
-def watched_columns(settings: Settings) -> list[str]:
-    """Those that slices and users' expectations read."""
+def watch_candidates(header: Sequence[str], chosen: dict[str, int]) -> list[int]:
+    """The columns that may be worth watching. In a wide table, the names decide which are tried."""
+    left_out = {chosen.get(role) for role in ("user", "item", "time", "split")}
+    others = [at for at, name in enumerate(header) if name.strip() and at not in left_out]
+    named = set(chosen.values())
+    others.sort(key=lambda at: (at not in named, not is_telling(header[at])))
+    return sorted(others[:MOST_CANDIDATES])
+
+
+def is_telling(name: str) -> bool:
+    """Whether a column's name suggests that incidents show in it."""
+    return bool(_TELLING.search(_plain(name)))
+
+
+def is_named(column: str, names: Sequence[str]) -> bool:
+    return _plain(column) in map(_plain, names)
+
+
+def named_columns(settings: Settings) -> list[str]:
+    """The columns that slices and users' expectations name."""
     names = list(settings.drift.slices)
     for expectation in settings.checks.expectations:
         kwargs = expectation.kwargs
         named = [kwargs.get(key) for key in ("column", "column_A", "column_B")]
         names += [str(name) for name in [*named, *(kwargs.get("column_list") or ())] if name]
     return list(dict.fromkeys(names))
+
+
+def main_roles(names: dict[str, str]) -> dict[str, str]:
+    """The names of the user, the item and their like, without the other columns'."""
+    return {role: name for role, name in names.items() if role in _FLAGS}

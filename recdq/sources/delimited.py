@@ -10,12 +10,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from recdq.errors import InputError
-from recdq.events.values import one_chunk
-from recdq.settings import Settings
 from recdq.sources.blocks import cut_short, is_unfinished, refuse_long_row, side_by_side
 from recdq.sources.files import LogFile
 from recdq.sources.layout import ONE_CHARACTER, Layout, find_layout
-from recdq.sources.raw import Batch, Raw, Selection
+from recdq.sources.selection import Batch, Request, Selection
 
 ROWS_TO_KNOW_A_WIDTH = 10
 _NOT_UTF_8 = "\N{REPLACEMENT CHARACTER}".encode()
@@ -24,26 +22,22 @@ _NOT_UTF_8 = "\N{REPLACEMENT CHARACTER}".encode()
 @dataclass
 class _Parsed:
     batch: Batch
-    malformed: int
     open_row: bytes  # the last row, if the block ends between its quotation marks
 
 
-def read_delimited(blocks: Iterator[bytes], file: LogFile, settings: Settings) -> Raw:
+def read_delimited(blocks: Iterator[bytes], file: LogFile, request: Request) -> Iterator[Batch]:
     start = list(islice(blocks, 2))
-    layout = find_layout(b"".join(start), settings, file.path)
-    selection = Selection(layout.header, settings, file.path, file.partition)
+    layout = find_layout(b"".join(start), request.settings, file.path)
+    selection = Selection(layout.header, request, file.path, file.partition)
     above = re.match(rb"(?:[^\r\n]*(?:\r\n?|\n|\Z)){%d}" % layout.lines_above, start[0])
     start[0] = start[0][above.end() if above else 0 :]
-    reader = _Reader(layout, selection, file.path)
-    raw = selection.gather(reader.batches(chain(filter(None, start), blocks)))
-    raw.malformed = reader.malformed
-    return raw
+    yield selection.batch([pa.array([], pa.string())] * len(selection.positions))
+    yield from _Reader(layout, selection, file.path).batches(chain(filter(None, start), blocks))
 
 
 class _Reader:
     def __init__(self, layout: Layout, selection: Selection, path: str) -> None:
         self.layout, self.selection, self.path = layout, selection, path
-        self.malformed = 0
         # Put after a block, this is a row of too many fields. If the block ends inside quotation
         # marks it closes them, and Arrow hands back the open row as part of it.
         self._probe = '\x1e"' + layout.delimiter * len(layout.header)
@@ -59,7 +53,6 @@ class _Reader:
                 raise cut_short(self.path)
             open_row, previous = parsed.open_row, block
             refuse_long_row(len(open_row), self.path)
-            self.malformed += parsed.malformed
             yield parsed.batch
         if open_row:
             raise InputError(
@@ -75,13 +68,16 @@ class _Reader:
 
     def _parse(self, block: bytes) -> _Parsed:
         quoted = self.layout.quoted and b'"' in block
-        parsed = _Parsed({}, 0, b"")
+        open_row, skipped = b"", 0
+        malformed: list[int] = []
 
         def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            nonlocal open_row, skipped
+            skipped += 1
             if quoted and row.text.endswith(self._probe):
-                parsed.open_row = row.text.removesuffix(self._probe).encode()
+                open_row = row.text.removesuffix(self._probe).encode()
             elif row.text.strip(f"{self.layout.delimiter} \t\x1a"):
-                parsed.malformed += 1
+                malformed.append(row.number - skipped)
             return "skip"
 
         # Arrow fails on a bad row that is not UTF-8, and quotes it, with its ids, in the error.
@@ -103,17 +99,19 @@ class _Reader:
             ),
             pyarrow.csv.ConvertOptions(
                 include_columns=fields,
-                column_types=dict.fromkeys(fields, pa.binary()),
+                column_types=dict.fromkeys(fields, pa.string()),
+                check_utf8=False,
                 null_values=[""],
                 strings_can_be_null=True,
             ),
         )
         if mended and any(
-            pc.any(pc.match_substring(column, _NOT_UTF_8)).as_py() for column in table.columns
+            pc.any(pc.match_substring(table[at], _NOT_UTF_8)).as_py()
+            for at in self.selection.needed
         ):
             raise UnicodeError("a column that recdq needs is not UTF-8")
-        parsed.batch = self.selection.shrink([one_chunk(column) for column in table.columns])
-        return parsed
+        columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+        return _Parsed(self.selection.batch(columns, malformed), open_row)
 
     def _is_cut(self, last_line: bytes, before: bytes) -> bool:
         """Whether it lacks fields, or ends in a time that is shorter than all those above it."""

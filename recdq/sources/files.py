@@ -5,8 +5,9 @@ import glob
 import os
 import re
 import statistics
+import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -29,6 +30,8 @@ _DATE_IN_PATH = re.compile(
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")  # Spark's, in every file name
 _NOT_LOGS = ("readme", "manifest.", "metadata.", "schema.")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+# A folder, the version of each file under it, and whether the log named those files.
+Found = tuple[str, dict[str, str | None], bool]
 
 
 def to_day(date: dt.date) -> int:
@@ -43,6 +46,9 @@ def to_date(day: int) -> dt.date:
 class LogFile:
     path: str  # or the address of an object, a database or a function
     day: int | None  # set when the log is a series of daily files
+    # Changes whenever the content does. None if that cannot be told, so the file is always read.
+    version: str | None = field(default=None, compare=False)
+    in_order: bool = field(default=True, compare=False)  # a database's rows have no order
 
     @property
     def compression(self) -> str | None:
@@ -55,12 +61,11 @@ class LogFile:
         return {key: None if value == _HIVE_NULL else unquote(value) for key, value in pairs}
 
 
-def list_files(
-    log: str, first: int | None = None, last: int | None = None, bucket: Any = None
-) -> list[LogFile]:
-    """The files that can hold events of the days `first` to `last`, or all of them."""
-    root, names, named = list_objects(log, bucket) if bucket else _list_local(log)
-    if not (names := sorted(name for name in names if _is_log(name, named))):
+def list_files(log: str, span: tuple[int, int] | None = None, bucket: Any = None) -> list[LogFile]:
+    """The files that can hold events of the days of `span`, or all of them."""
+    root, versions, named = _list_bucket(log, bucket) if bucket else _list_local(log)
+    first, last = span or (None, None)
+    if not (names := sorted(name for name in versions if _is_log(name, named))):
         raise InputError(
             f"There is no CSV, TSV or Parquet file at {log}, and no JSON Lines; check the path."
         )
@@ -74,24 +79,42 @@ def list_files(
         first = max((day for day in dated if day < first), default=first)
         last = min((day for day in dated if day > last), default=last)
     return [
-        LogFile(f"{root}/{name}" if bucket else str(Path(root, name)), day if daily else None)
+        LogFile(
+            f"{root}/{name}" if bucket else str(Path(root, name)),
+            day if daily else None,
+            versions[name],
+        )
         for name, day in zip(names, days, strict=True)
         if day is None or first is None or last is None or first <= day <= last
     ]
 
 
-def _list_local(log: str) -> tuple[str, list[str], bool]:
-    """As `list_objects`."""
+def _list_bucket(log: str, bucket: Any) -> Found:
+    root, objects, named = list_objects(log, bucket)
+    # A bucket's times are whole seconds, so an object just written could change again unseen.
+    settled = time.time_ns() - 2 * 10**9
+    versions = {n: f"{size} {at}" if at < settled else None for n, (size, at) in objects.items()}
+    return root, versions, named
+
+
+def _local_version(path: Path) -> str:
+    """A copy may keep a file's size and time of modification, but never its time of change."""
+    stat = path.stat()
+    return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+
+
+def _list_local(log: str) -> Found:
     root = Path(os.path.expanduser(log))  # noqa: PTH111 (Path's own raises for an unknown user)
     if root.is_file():
-        return str(root.parent), [root.name], True
+        return str(root.parent), {root.name: _local_version(root)}, True
     if named := not root.is_dir():
         paths = [Path(match) for match in glob.glob(str(root), recursive=True)]  # noqa: PTH207
         root = next(parent for parent in root.parents if not glob.has_magic(str(parent)))
     else:
         walk = os.walk(root, onerror=_stop, followlinks=True)
         paths = [Path(folder, name) for folder, _, names in walk for name in names]
-    return str(root), [path.relative_to(root).as_posix() for path in paths if path.is_file()], named
+    files = (path for path in paths if path.is_file())
+    return str(root), {f.relative_to(root).as_posix(): _local_version(f) for f in files}, named
 
 
 def _stop(error: OSError) -> None:

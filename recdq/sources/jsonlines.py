@@ -10,12 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recdq.errors import InputError
-from recdq.events.values import one_chunk
-from recdq.settings import Settings
 from recdq.sources.blocks import cut_short, is_unfinished, side_by_side
 from recdq.sources.engine import database
 from recdq.sources.files import LogFile
-from recdq.sources.raw import Batch, Raw, Selection
+from recdq.sources.selection import Batch, Request, Selection
 
 LINES_FOR_KEYS = 2000
 # A line that is no object gives NULL.
@@ -23,12 +21,11 @@ _VALUES = """
     SELECT try(if(starts_with(line, '{'), json_extract_string(line, $paths), NULL)) FROM lines"""
 
 
-def read_json_lines(blocks: Iterator[bytes], file: LogFile, settings: Settings) -> Raw:
+def read_json_lines(blocks: Iterator[bytes], file: LogFile, request: Request) -> Iterator[Batch]:
     first = next(blocks)
     paths = _paths_in(first, file.path)
-    selection = Selection([*paths], settings, file.path, file.partition)
+    selection = Selection([*paths], request, file.path, file.partition)
     wanted = [[*paths.values()][at] for at in selection.positions]
-    malformed: list[int] = []
 
     def parse(block: bytes) -> Batch:
         with connection.cursor() as cursor:
@@ -36,14 +33,13 @@ def read_json_lines(blocks: Iterator[bytes], file: LogFile, settings: Settings) 
             found = cursor.sql(_VALUES, params={"paths": wanted}).to_arrow_table()[0]
         if found.null_count and is_unfinished(block):
             raise cut_short(file.path)
-        malformed.append(found.null_count)
-        rows = one_chunk(found).drop_null()
-        return selection.shrink([pc.list_element(rows, at) for at in range(len(wanted))])
+        bad = pc.indices_nonzero(found.is_null()).to_pylist()
+        rows = found.drop_null().combine_chunks()
+        columns = [pc.list_element(rows, at) for at in range(len(wanted))]
+        return selection.batch(columns, [line - skipped for skipped, line in enumerate(bad)])
 
     with database(threads=1) as connection:
-        raw = selection.gather(batch for _, batch in side_by_side(parse, chain([first], blocks)))
-    raw.malformed = sum(malformed)
-    return raw
+        yield from (batch for _, batch in side_by_side(parse, chain([first], blocks)))
 
 
 def _lines(block: bytes) -> pa.Array:

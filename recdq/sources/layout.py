@@ -11,9 +11,8 @@ from itertools import islice
 import duckdb
 
 from recdq.errors import InputError
-from recdq.events.values import MISSING_IDS
 from recdq.settings import Settings
-from recdq.sources.columns import is_header, refuse_many_columns
+from recdq.sources.columns import MISSING_IDS, is_header, refuse_many_columns
 from recdq.sources.engine import database
 
 HEAD_BYTES = 2**17 - 1  # of each line; Python's csv refuses a longer field

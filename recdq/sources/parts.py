@@ -3,24 +3,18 @@
 from collections.abc import Callable
 
 from recdq.errors import InputError
-from recdq.events.times import Span, span_of
-from recdq.runtime.machine import in_threads
-from recdq.runtime.progress import step
 from recdq.settings import Settings
 from recdq.sources import buckets
-from recdq.sources.access import OutageError
-from recdq.sources.files import LogFile, list_files
+from recdq.sources.files import list_files
 from recdq.sources.formats import read_file
-from recdq.sources.plugin import read_plugin
-from recdq.sources.postgres import read_postgres
-from recdq.sources.raw import Raw
+from recdq.sources.listing import Days, Listing
+from recdq.sources.plugin import plugin_listing
+from recdq.sources.postgres import postgres_listing
 
-# A file that cannot be read has its error, and an empty one has None.
-Parts = dict[LogFile, Raw | InputError | None]
-_QUERIED: dict[str, Callable[[Settings, Span | None, str], Raw]] = {
-    "postgresql": read_postgres,
-    "postgres": read_postgres,
-    "python": read_plugin,
+_QUERIED: dict[str, Callable[[Settings, str], Listing]] = {
+    "postgresql": postgres_listing,
+    "postgres": postgres_listing,
+    "python": plugin_listing,
 }
 
 
@@ -30,45 +24,19 @@ def describe(settings: Settings) -> str:
         raise InputError(
             "No log was given; pass its path, or write recdq.yaml with `recdq init LOG`."
         )
-    if _QUERIED.get(_scheme(settings)) is not read_postgres:
+    if _QUERIED.get(_scheme(settings)) is not postgres_listing:
         return settings.log
     return f"{settings.table or 'the query'} in {settings.log}"
 
 
-def files_of(settings: Settings, first: int, last: int) -> list[LogFile]:
-    """Those that the days need, with nothing read. A source that is queried has none."""
-    if _scheme(settings) in _QUERIED:
-        return []
-    return list_files(describe(settings), first, last, _bucket(settings))
-
-
-def read_parts(settings: Settings, first: int | None, last: int | None) -> Parts:
+def list_parts(settings: Settings, days: Days | None) -> Listing:
+    """The parts of the log that those days need, or all of them. No row is read yet."""
     source = describe(settings)
-    if read := _QUERIED.get(_scheme(settings)):
-        span = None if first is None or last is None else span_of(first, last, settings.timezone)
-        with step("Reading"):
-            return {LogFile(source, None): read(settings, span, source)}
+    if queried := _QUERIED.get(_scheme(settings)):
+        return queried(settings, source)
     bucket = _bucket(settings)
-    files = list_files(source, first, last, bucket)
-    outages: list[OutageError] = []
-    with step("Reading", len(files)) as advance:
-
-        def attempt(file: LogFile) -> Raw | InputError | None:
-            try:
-                # Once the source is down, each further file would wait out its own retries.
-                return None if outages else read_file(file, settings, bucket)
-            except OutageError as error:
-                outages.append(error)
-                return None
-            except InputError as error:
-                return error
-            finally:
-                advance()
-
-        parts = dict(zip(files, in_threads(attempt, files), strict=True))
-    if outages:
-        raise outages[0]
-    return parts
+    files = list_files(source, days, bucket)
+    return Listing(files, lambda file, request, _: read_file(file, request, bucket))
 
 
 def _scheme(settings: Settings) -> str:

@@ -1,19 +1,30 @@
 """Any other warehouse, as a function of the user's that returns Arrow."""
 
 import pkgutil
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import pyarrow as pa
 
 from recdq.errors import InputError, RecdqError
-from recdq.events.times import Span
 from recdq.settings import Settings
 from recdq.sources.access import cause_of, outage
-from recdq.sources.raw import Raw, read_stream
+from recdq.sources.files import LogFile
+from recdq.sources.listing import Days, Listing, span_of
+from recdq.sources.selection import Batch, Request, read_stream
+
+_lent: ContextVar[pa.Table] = ContextVar("lent")
 
 
-def read_plugin(settings: Settings, span: Span | None, source: str) -> Raw:
-    """Whatever the function raises is an outage, unless it is one of recdq's own errors."""
+def plugin_listing(settings: Settings, source: str) -> Listing:
+    return Listing([LogFile(source, None)], _read)
+
+
+def _read(part: LogFile, request: Request, days: Days | None) -> Generator[Batch]:
+    """Call the function. Whatever it raises is an outage, unless it is one of recdq's errors."""
+    source, span = part.path, span_of(*days, request.settings.timezone) if days else (None, None)
     try:
         function = pkgutil.resolve_name(source.partition("://")[2])
     except (ImportError, AttributeError, ValueError) as error:
@@ -22,11 +33,25 @@ def read_plugin(settings: Settings, span: Span | None, source: str) -> Raw:
             "with the module installed or on PYTHONPATH."
         ) from None
     try:
-        return read_stream(as_stream(function(*span or (None, None)), source), settings, source)
+        yield from read_stream(as_stream(function(*span), source), request, source)
     except RecdqError:
         raise
     except Exception as error:
         raise outage(source, f"{type(error).__name__}: {cause_of(error)}") from None
+
+
+@contextmanager
+def lending(rows: Any) -> Iterator[str]:
+    """An address at which a frame can be read as a log, for as long as the block lasts."""
+    token = _lent.set(as_stream(rows, "the frame").read_all())
+    try:
+        yield f"python://{__name__}:frame"
+    finally:
+        _lent.reset(token)
+
+
+def frame(start: object, end: object) -> pa.Table:
+    return _lent.get()
 
 
 def as_stream(rows: Any, source: str) -> pa.RecordBatchReader:

@@ -3,7 +3,7 @@
 import datetime as dt
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
@@ -12,10 +12,11 @@ from urllib.parse import quote, urlencode
 import pyarrow as pa
 
 from recdq.errors import InputError
-from recdq.events.times import Span, plausible_span
 from recdq.settings import Settings
 from recdq.sources.access import Credentials, cause_of, credentials, outage
-from recdq.sources.raw import Raw, Selection
+from recdq.sources.files import LogFile
+from recdq.sources.listing import Days, DayVersions, Listing, Span, plausible_span, span_of
+from recdq.sources.selection import Batch, Request, Selection, no_rows
 
 # Without these, a server that has vanished is waited for for hours.
 _PATIENCE = {"connect_timeout": 30, "keepalives_idle": 60, "keepalives_interval": 10}
@@ -27,23 +28,66 @@ _ALL_TIME = (dt.datetime(1900, 1, 1, tzinfo=dt.UTC), dt.datetime(2200, 1, 1, tzi
 _PER_SECOND = (1, 10**3, 10**6, 10**9)
 
 
-def read_postgres(settings: Settings, span: Span | None, source: str) -> Raw:
-    """The rows of the span, and those whose time is of no use, which the checks must count."""
-    relation = _relation(settings)
-    with _cursor(settings, source) as cursor:
-        _bind(cursor, settings, span or _ALL_TIME)
-        schema = cursor.execute(f"SELECT * FROM {relation} LIMIT 0").fetch_arrow_table().schema
-        selection = Selection(schema.names, settings, source)
-        columns = ", ".join(_selected(schema.field(at)) for at in selection.positions)
-        time = next((f for f in schema if f.name.strip() == selection.names.get("time")), None)
-        inside, useless = _conditions(time, settings) if span and time else ("true", "false")
-        cursor.execute(f"SELECT {columns} FROM {relation} WHERE {inside} OR {useless}")
-        raw = selection.gather(selection.shrink(b.columns) for b in cursor.fetch_record_batch())
+def postgres_listing(settings: Settings, source: str) -> Listing:
+    def day_versions(request: Request, days: Days) -> DayVersions:
+        with _cursor(settings, source) as cursor:
+            return _Query(cursor, request, days, source).day_versions(days)
+
+    def read(part: LogFile, request: Request, days: Days | None) -> Generator[Batch]:
+        with _cursor(settings, source) as cursor:
+            yield from _Query(cursor, request, days, source).batches()
+
+    return Listing([LogFile(source, None, in_order=False)], read, day_versions)
+
+
+class _Query:
+    """The rows of some days, and those whose time is of no use, which the checks must count."""
+
+    def __init__(self, cursor: Any, request: Request, days: Days | None, source: str) -> None:
+        self.cursor, self.settings = cursor, (settings := request.settings)
+        self.relation = _relation(settings)
+        _bind(cursor, settings, span_of(*days, settings.timezone) if days else _ALL_TIME)
+        schema = cursor.execute(f"SELECT * FROM {self.relation} LIMIT 0").fetch_arrow_table().schema
+        self.selection = Selection(schema.names, request, source)
+        self.columns = ", ".join(_selected(schema.field(at)) for at in self.selection.positions)
+        time = next((f for f in schema if f.name.strip() == self.selection.names.get("time")), None)
+        self.units = _units(time, settings) if days and time else ()
+        self.time = _quoted(time.name) if time else ""
+        self.inside, self.useless = _conditions(self.time, self.units)
+
+    def batches(self) -> Iterator[Batch]:
+        where = f"{self.inside} OR {self.useless}"
+        self.cursor.execute(f"SELECT {self.columns} FROM {self.relation} WHERE {where}")
+        stream = self.cursor.fetch_record_batch()
+        yield self.selection.batch(no_rows(stream.schema))
+        yield from (self.selection.batch(batch.columns) for batch in stream)
+
+    def day_versions(self, days: Days) -> DayVersions:
+        """Count and hash each day's rows on the server, so that none has to be sent."""
+        first, last = days
+        starts = [span_of(day, day, self.settings.timezone)[0] for day in range(first, last + 2)]
+        edges = [
+            f"{start.timestamp():.0f}{str(unit)[1:]}" if unit else f"'{start}'::timestamptz"
+            for unit in self.units
+            for start in starts
+        ]
+        slot = f"width_bucket({self.time}, ARRAY[{', '.join(edges)}])" if edges else "NULL::int"
+        found = self.cursor.execute(f"""
+            SELECT CASE WHEN {self.inside} THEN {slot} END, count(*),
+                sum(hashtextextended(ROW({self.columns})::text, 0))::text
+            FROM {self.relation} WHERE {self.inside} OR {self.useless} GROUP BY 1 ORDER BY 1
+        """).fetchall()
+        header = "|".join(self.selection.names.values())
+        versions: dict[int | None, str] = {}
+        for at, count, digest in found:
+            day = None if at is None else first + (at - 1) % len(starts)
+            versions[day] = f"{versions.get(day, header)} {count} {digest}"
+        if not self.units:
+            return DayVersions(versions, 0, by_day=False)
         # Bad times are weighed against the whole log, as in a file. Only they cost this count.
-        any_useless = f"EXISTS (SELECT FROM {relation} WHERE {useless})"
-        cursor.execute(f"SELECT count(*) FROM {relation} WHERE {any_useless}")
-        raw.rows_outside = max(cursor.fetchone()[0] - raw.rows, 0)
-        return raw
+        total = f"SELECT count(*) FROM {self.relation}"
+        rows = self.cursor.execute(total).fetchone()[0] if None in versions else 0
+        return DayVersions(versions, max(rows - sum(count for _, count, _ in found), 0))
 
 
 def _relation(settings: Settings) -> str:
@@ -74,16 +118,18 @@ def _bound(name: str, per_second: int | None = None) -> str:
     return f"extract(epoch FROM {moment})::bigint * {per_second}" if per_second else moment
 
 
-def _conditions(time: pa.Field, settings: Settings) -> tuple[str, str]:
-    """That a time is in the span, and that it is no time of any night. Both can use an index."""
-    units: tuple[int | None, ...]
+def _units(time: pa.Field, settings: Settings) -> tuple[int | None, ...]:
+    """The parts of a second that a time may count. None is a real timestamp or date."""
     if pa.types.is_timestamp(time.type) or pa.types.is_date(time.type):
-        units = (None,)
-    elif _is_number(time.type) and not settings.time_format:
-        units = _PER_SECOND
-    else:
-        return "true", "false"  # only recdq can read these times
-    name = _quoted(time.name)
+        return (None,)
+    # Only recdq can read any other times.
+    return _PER_SECOND if _is_number(time.type) and not settings.time_format else ()
+
+
+def _conditions(name: str, units: tuple[int | None, ...]) -> tuple[str, str]:
+    """That a time is in the span, and that it is no time of any night. Both can use an index."""
+    if not units:
+        return "true", "false"
 
     def between(low: str, high: str) -> str:
         return f"{name} >= {low} AND {name} < {high}"
@@ -143,4 +189,5 @@ def _address(settings: Settings, given: Credentials) -> str:
     parts |= {"dbname": None if rest.partition("/")[2] else given.database}
     parts |= {key: given.extra.get(key) for key in _FROM_EXTRA}
     own = urlencode({key: value for key, value in parts.items() if value}, quote_via=quote)
+    own += "&" * bool(own) + "client_encoding=UTF8"  # or text comes in the database's own encoding
     return f"postgresql://{rest}?" + "&".join(filter(None, (urlencode(defaults), written, own)))

@@ -1,17 +1,24 @@
 """`recdq forget`: users out of every file of a dataset."""
 
+import mmap
 import re
+import tempfile
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
+from recdq.digests.cache import Digests
 from recdq.storage.documents import DamagedError
-from recdq.storage.paths import DRAFT_SUFFIX, Place, remove_tree
-from recdq.storage.tables import open_table, read_table, write_table
+from recdq.storage.paths import DRAFT_SUFFIX, Place, remove_tree, write_whole
+from recdq.storage.privacy import keyed_hashes, list_version
+from recdq.storage.tables import open_table
 from recdq.store.folder import MODELS, REPORT, USER_TABLES, USERS, WORK, DatasetStore
 from recdq.store.keys import add_forgotten
 from recdq.store.survey import take_survey
+
+BATCH_ROWS = 2**20
 
 
 @dataclass
@@ -25,10 +32,21 @@ class Erased:
 
 def forget_users(store: DatasetStore, ids: list[str]) -> Erased:
     """The list is written first. So a run under way either sees it, or has its files seen here."""
-    erased, forms = Erased(), add_forgotten(store, ids)
+    erased, (before, after, key) = Erased(), add_forgotten(store, ids)
+    forms = _forms(ids, key)
     with store.between_erasures():
+        Digests(store.folder).forget(
+            pa.array(forms, pa.string()), list_version(before), list_version(after)
+        )
+        # Version 0.1 stored the bytes of a database that is not in UTF-8 as they came.
+        spelt = {form.encode() for form in forms}
+        spelt |= {
+            form.encode("cp1252")
+            for form in forms
+            if form.encode("cp1252", "ignore").decode("cp1252") == form
+        }
         for run, files in store.runs().items():
-            _erase_from_run(run, [*files], pa.array(forms, pa.string()), erased)
+            _erase_from_run(run, [*files], pa.array(spelt, pa.binary()), erased)
     failure = store.failure()
     if failure and any(re.search(rf"(?<!\w){re.escape(i)}(?!\w)", failure.message) for i in forms):
         message = "Its message named a user who has been forgotten."
@@ -67,7 +85,7 @@ def _may_hold(place: Place, ids: pa.Array) -> bool:
     try:
         with open_table(place) as table:
             columns = [c for c in ("user", "kind", "id") if c in table.schema_arrow.names]
-            batches = table.iter_batches(1 << 20, columns=columns) if columns else ()
+            batches = table.iter_batches(BATCH_ROWS, columns=columns) if columns else ()
             return any(pc.any(_theirs(batch, ids)).as_py() for batch in batches)
     except FileNotFoundError:
         return False
@@ -77,19 +95,38 @@ def _may_hold(place: Place, ids: pa.Array) -> bool:
 
 def _erase_from_table(place: Place, ids: pa.Array) -> int:
     """A table that cannot be read cannot be mended, so it is deleted."""
-    try:
-        table = read_table(place)
-    except (DamagedError, FileNotFoundError):
-        place.unlink(missing_ok=True)
-        return 0
-    kept = table.filter(pc.invert(_theirs(table, ids)))
-    # A dictionary would keep the id that no row uses any more.
-    plain = [(f.name, getattr(f.type, "value_type", f.type)) for f in kept.schema]
-    write_table(place, kept.cast(pa.schema(plain)))
-    return len(table) - len(kept)
+    erased = 0
+    with tempfile.TemporaryFile() as copy:
+        try:
+            with open_table(place) as table:
+                # A dictionary would keep the id that no row uses any more.
+                plain = pa.schema(
+                    [(f.name, getattr(f.type, "value_type", f.type)) for f in table.schema_arrow]
+                )
+                with pq.ParquetWriter(copy, plain, compression="zstd") as writer:
+                    for batch in table.iter_batches(BATCH_ROWS):
+                        kept = batch.filter(pc.invert(_theirs(batch, ids)))
+                        writer.write_batch(kept.cast(plain))
+                        erased += len(batch) - len(kept)
+        except (DamagedError, FileNotFoundError):
+            place.unlink(missing_ok=True)
+            return 0
+        copy.flush()
+        with mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            write_whole(place, content)
+    return erased
 
 
-def _theirs(rows: pa.Table | pa.RecordBatch, ids: pa.Array) -> pa.Array:
+def _theirs(rows: pa.RecordBatch, ids: pa.Array) -> pa.Array:
     if "user" in rows.column_names:
-        return pc.is_in(rows["user"], ids)
-    return pc.and_(pc.equal(rows["kind"], "user"), pc.is_in(rows["id"], ids))  # the suspects
+        return pc.is_in(rows["user"].cast(pa.binary()), ids)
+    return pc.and_(
+        pc.equal(rows["kind"], "user"), pc.is_in(rows["id"].cast(pa.binary()), ids)
+    )  # the suspects
+
+
+def _forms(ids: list[str], key: str | None) -> list[str]:
+    """Every way in which a table may hold those ids. Version 0.1 kept a decimal's zeros."""
+    numbers = [each for each in ids if re.fullmatch(r"-?\d+", each)]
+    forms = [*ids, *(f"{number}.{'0' * zeros}" for number in numbers for zeros in range(2, 39))]
+    return [*forms, *(keyed_hashes(forms, key) if key else ())]

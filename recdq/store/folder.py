@@ -7,14 +7,12 @@ and nothing depends on renaming, which a bucket cannot do.
 
 import datetime as dt
 import re
-import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
 from recdq.drift.results import Marks
-from recdq.errors import RecdqError
 from recdq.storage.documents import (
     DamagedError,
     Document,
@@ -26,14 +24,17 @@ from recdq.storage.documents import (
 )
 from recdq.storage.locks import locked
 from recdq.storage.paths import Place, children, files_under, flush, locate, names_in, remove_tree
-from recdq.store.records import Evaluation, Failure, Night, Privacy, Tuning
+from recdq.storage.privacy import PRIVACY, Privacy, read_privacy
+from recdq.store.records import Evaluation, Failure, Night, Tuning
+from recdq.store.tables import ITEMS, NIGHT_INTERACTIONS
 
-ABANDONED_AFTER_SECONDS = 2 * 86_400
 # The contents of a run's folder.
 USERS, INTERACTIONS = "users.parquet", "interactions.parquet"
 SUSPECTS, BENCHMARK, REPORT = "suspects.parquet", "benchmark.parquet", "report.html"
 MODELS, WORK = "models", "work"
-USER_TABLES = (USERS, INTERACTIONS, SUSPECTS)
+QUARANTINE = "quarantine.parquet"
+USER_TABLES = (USERS, INTERACTIONS, NIGHT_INTERACTIONS, SUSPECTS, QUARANTINE)
+AGGREGATE_TABLES = (BENCHMARK, ITEMS)
 _DATED = re.compile(r"\d{4}-\d\d-\d\d\.json")
 
 
@@ -101,17 +102,14 @@ class DatasetStore:
 
     def publish(self, night: Night) -> Night:
         """Make the night visible in place of any other of its date."""
-        own = self.run_folder(night)
         with self._locked():
             replaced = self.readable_night(night.date)
             night = self._write_with_tables(night)
             if (failure := self.failure()) and failure.date <= night.date:
                 (self.folder / "failure.json").unlink(missing_ok=True)
-        for name, run in children(own.parent):
-            changes = (file.changed_at for file in files_under(run))
-            if run != own and ((replaced and name == replaced.run) or is_abandoned(*changes)):
-                with suppress(OSError):  # its run may still be writing, and then cleans up itself
-                    remove_tree(run)
+        if replaced and replaced.run != night.run:
+            with suppress(OSError):  # its run may still be writing, and then cleans up itself
+                remove_tree(self.run_folder(replaced))
         return night
 
     def amend(self, night: Night) -> Night:
@@ -137,6 +135,23 @@ class DatasetStore:
             if run.parent.name not in latest:
                 remove_tree(run / MODELS)
 
+    def drop_old_interactions(self, keep: int, own: Place) -> None:
+        """The whole window's table goes only from a night that also has one of its own entries."""
+        whole = [
+            run
+            for run, files in self.runs().items()
+            if {INTERACTIONS, NIGHT_INTERACTIONS} <= {*files}
+        ]
+        latest = sorted({run.parent.name for run in whole}, reverse=True)[:keep]
+        for run in (run for run in whole if run != own and run.parent.name not in latest):
+            if (
+                (night := self.readable_night(dt.date.fromisoformat(run.parent.name)))
+                and night.run == run.name
+                and night.scores
+            ):
+                self.release_tables(run, (INTERACTIONS,))
+                (run / INTERACTIONS).unlink(missing_ok=True)
+
     def failure(self) -> Failure | None:
         with suppress(DamagedError):
             return read_document(self.folder / "failure.json", Failure)
@@ -153,16 +168,10 @@ class DatasetStore:
         self._change("marks.json", self.marks, change)
 
     def privacy(self) -> Privacy:
-        try:
-            return read_document(self.folder / "privacy.json", Privacy) or Privacy()
-        except DamagedError:
-            raise RecdqError(
-                f"{self.folder / 'privacy.json'} is damaged, and it keeps forgotten users out; "
-                "restore it, or delete it and forget them again."
-            ) from None
+        return read_privacy(self.folder)
 
     def change_privacy(self, change: Callable[[Privacy], None]) -> None:
-        self._change("privacy.json", self.privacy, change)
+        self._change(PRIVACY, self.privacy, change)
         flush(self.folder)
 
     def between_erasures(self) -> AbstractContextManager[None]:
@@ -187,7 +196,7 @@ class DatasetStore:
         own = self.run_folder(night)
         if not (names := names_in(own)):
             raise FileNotFoundError(f"{own} has been deleted")
-        tables = [name for name in (*USER_TABLES, BENCHMARK) if name in names]
+        tables = [name for name in (*USER_TABLES, *AGGREGATE_TABLES) if name in names]
         flush(*(own / name for name in tables), own, own.parent)
         night = night.model_copy(update={"tables": tables})
         write_document(record := self._record(night.date), night)
@@ -223,11 +232,6 @@ class DatasetStore:
 def datasets_in(store: Place | str) -> list[DatasetStore]:
     found = (DatasetStore(store, name) for name in sorted(names_in(locate(store))))
     return [dataset for dataset in found if dataset.exists()]
-
-
-def is_abandoned(*changed_at: float) -> bool:
-    """A run with no file yet has only just begun."""
-    return time.time() - max(changed_at, default=time.time()) > ABANDONED_AFTER_SECONDS
 
 
 def _date_of(name: str) -> dt.date | None:

@@ -5,6 +5,7 @@ import datetime as dt
 from recdq.drift.results import Marks, NewNormal
 from recdq.errors import InputError
 from recdq.store.folder import DatasetStore
+from recdq.store.incidents import open_incidents
 
 
 def mark_dates(store: DatasetStore, dates: list[dt.date], note: str | None) -> None:
@@ -21,14 +22,13 @@ def mark_dates(store: DatasetStore, dates: list[dt.date], note: str | None) -> N
 
 
 def accept_new_normal(store: DatasetStore, since: dt.date | None) -> NewNormal:
-    judged = [night for night in store.nights() if night.drift]
+    judged = [night for night in store.nights() if night.drift or night.incidents]
     if not judged:
         raise InputError(f"{store.name} has no measured night yet, so there is nothing to accept.")
     latest = judged[0]
     if since is None:
-        assert latest.drift is not None
-        streak = [night.date for night in judged if night.status == "drift"][: latest.drift.streak]
-        since = min(streak, default=latest.date)
+        still = open_incidents(judged, store.marks())
+        since = min((incident.since for incident in still), default=latest.date)
     if since > latest.date + dt.timedelta(1):
         raise InputError(
             f"{store.name}'s latest night is {latest.date}, so a change cannot date from {since}."

@@ -1,13 +1,13 @@
 """The JSON documents of a store."""
 
 import datetime as dt
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from recdq.analysis.summary import Explanation, Reproduction
 from recdq.benchmark.summary import BenchmarkSummary, EvaluationSummary
-from recdq.drift.results import Judgement
+from recdq.drift.results import Incident, Judgement
 from recdq.events.intake import Check, Intake
 from recdq.storage.documents import FORMAT_VERSION
 
@@ -60,14 +60,58 @@ class Night(BaseModel):
     intake: Intake
     rows_tonight: int
     rows_forgotten: int = 0  # of the window; they are in none of the other counts
+    rows_quarantined: int = 0  # of the window, when it was scored
+    rows_of_no_night: int | None = None
+    window_rows: list[int] = []  # of each day up to this one, from the window's first that has any
+    content: str | None = None  # a hash of the night's usable rows
     checks: list[Check] = []
+    incidents: list[Incident] = []  # the gravest first
+    mended: list[Incident] = []  # those that earlier runs of this night found, and this one did not
     scores: Scores | None = None
+    scores_note: str | None = None  # why there are none
     drift: Judgement | None = None
+    trends: Judgement | None = None  # the part of `drift` that is judged against stored nights
+    kept_stages: list[str] = []  # those that this run skipped, whose results are an earlier run's
     benchmark: BenchmarkSummary | None = None
     benchmark_note: str | None = None  # why there is none, unless it was skipped
     accuracy: Judgement | None = None  # of each vanilla model against its own recent nights
     explanation: Explanation | None = None  # of the vanilla models' results
     stage_seconds: dict[str, float] = {}
+
+    @model_validator(mode="after")
+    def _name_old_incidents(self) -> Self:
+        """Version 0.1 stored a bad night with no incident."""
+        if self.content is None and self.status in ("drift", "failed") and not self.incidents:
+            alerts, held = (
+                self.drift.alerts if self.drift else [],
+                self.rows_tonight * (self.status == "failed"),
+            )
+            self.incidents = [
+                Incident(
+                    id=f"{self.date}-other",
+                    kind="other",
+                    since=self.date,
+                    opened_at=self.stored_at,
+                    message=self.reason or "",
+                    signals=[alert.signal for alert in alerts],
+                    rows=held,
+                    quarantined=held,
+                    place="the whole night",
+                )
+            ]
+        return self
+
+    @property
+    def was_judged(self) -> bool:
+        return self.status in ("ok", "drift", "failed")
+
+    def rows_by_day(self) -> dict[dt.date, int]:
+        rows = self.window_rows or [self.rows_tonight]
+        return {self.date - dt.timedelta(back): count for back, count in enumerate(reversed(rows))}
+
+    def is_of(self, content: int, rows: int) -> bool:
+        """Whether the log still has for this night what it had then."""
+        return rows == self.rows_tonight and self.content in (None, f"{content:016x}")
 
     @property
     def succeeded(self) -> bool:
@@ -82,15 +126,6 @@ class Failure(BaseModel):
     stage: str
     message: str
     at: float
-
-
-class Privacy(BaseModel):
-    """Who was forgotten, and which key their hashes and any hashed ids need."""
-
-    key_check: str | None = None  # a hash that tells the user's key from any other
-    own_key: str | None = None  # made for `forgotten` if the user had no key
-    forgotten: list[str] = []
-    erasures: int = 0  # calls of `recdq forget`; a run that began before the last must stop
 
 
 class Survey(BaseModel):

@@ -4,11 +4,13 @@ import datetime as dt
 import json
 import subprocess
 
+import pandas as pd
 import pytest
 
 from recdq.night.run import reporting_failure, retrying, store_of
-from recdq.night.scheduled import is_awaited, newest_night, night_before
+from recdq.night.scheduled import newest_night, night_before
 from recdq.night.sequence import run_night
+from recdq.night.waiting import is_awaited
 from recdq.settings import Settings
 from tests.airflow.nights import YESTERDAY, ZONE, write_shop
 from tests.deploy.processes import BIN
@@ -37,6 +39,17 @@ def test_a_late_log_is_awaited_and_a_stopped_one_is_not(tmp_path, days_late, awa
         for number, file in enumerate(sorted(log.iterdir())):
             file.rename(log / f"part-{number}.csv")
     assert is_awaited(shop(log), YESTERDAY) == awaited
+
+
+@pytest.mark.parametrize("part", ["until seven", "a third of the users"])
+def test_a_day_that_has_only_begun_to_arrive_is_awaited(tmp_path, part):
+    log = write_shop(tmp_path / "log", YESTERDAY, days=8)
+    rows = pd.read_csv(file := max(log.iterdir()))
+    assert not is_awaited(shop(log), YESTERDAY)
+    hour = pd.to_datetime(rows["timestamp"]).dt.hour
+    arrived = hour < 19 if part == "until seven" else pd.factorize(rows["user_id"])[0] % 3 == 0
+    rows[arrived].to_csv(file, index=False)
+    assert is_awaited(shop(log), YESTERDAY)
 
 
 def test_nothing_waits_for_a_closed_day_an_old_day_or_a_wrong_path(tmp_path):

@@ -26,10 +26,10 @@ class Postgres:
         return f"postgresql://{USER}@127.0.0.1:{self.port}/postgres"
 
     @contextmanager
-    def cursor(self):
-        password = {"password": PASSWORD}
+    def cursor(self, database="postgres"):
+        options = urlencode({"password": PASSWORD, "dbname": database, "client_encoding": "UTF8"})
         with (
-            dbapi.connect(f"{self.address}?{urlencode(password)}", autocommit=True) as connection,
+            dbapi.connect(f"{self.address}?{options}", autocommit=True) as connection,
             connection.cursor() as cursor,
         ):
             yield cursor

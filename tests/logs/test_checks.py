@@ -6,10 +6,9 @@ import pytest
 import yaml
 
 from recdq.errors import InputError
-from recdq.events.read import read_log, read_window
+from recdq.night.reading import open_window
 from recdq.settings import load_settings
-from recdq.sources.files import to_day
-from recdq.validation.checks import run_checks
+from recdq.validation.checks import Context, run_checks
 
 TONIGHT = dt.date(2024, 3, 10)
 
@@ -33,15 +32,18 @@ def failures(tmp_path):
     """The failed checks of a folder of ten days, after `change` is made to one of them."""
 
     def check(change, expectations=(), days_ago=0, closed=False):
+        (tmp_path / "log").mkdir(exist_ok=True)
         for age in range(10):
             date = TONIGHT - dt.timedelta(age)
             rows = change(day_of_rows(date)) if age == days_ago else day_of_rows(date)
-            rows.to_csv(tmp_path / f"{date}.csv", index=False)
+            rows.to_csv(tmp_path / "log" / f"{date}.csv", index=False)
         (tmp_path / "recdq.yaml").write_text(
             yaml.dump({"checks": {"expectations": list(expectations)}})
         )
-        settings = load_settings(log=tmp_path)
-        checks = run_checks(read_window(settings, to_day(TONIGHT)), settings, closed)
+        settings = load_settings(log=tmp_path / "log")
+        checks = run_checks(
+            open_window(settings, TONIGHT), settings, Context(closed, quiet_night=400)
+        )
         return {check.name: check.message for check in checks if not check.passed}
 
     return check
@@ -128,6 +130,6 @@ def test_an_expectation_that_cannot_run_is_never_a_pass(failures):
 )
 def test_public_logs_pass_by_default(real_logs, log):
     settings = load_settings(log=real_logs / log)
-    checks = run_checks(read_log(settings), settings)
+    checks = run_checks(open_window(settings, None), settings, Context())
     assert len(checks) >= 7
     assert [check for check in checks if not check.passed] == []

@@ -11,12 +11,13 @@ from hypothesis import strategies as st
 
 from recdq.errors import InputError
 from recdq.events import read_events
-from recdq.events.read import log_from_table, read_log, read_window
+from recdq.events.read import log_from_table, read_log
 from recdq.events.rows import to_events
 from recdq.matrix.entries import merge_repeats
+from recdq.night.reading import open_window
 from recdq.settings import Settings, load_settings
-from recdq.sources.files import to_day
-from recdq.validation.checks import run_checks
+from recdq.sources.files import to_date, to_day
+from recdq.validation.checks import Context, run_checks
 
 CLICKS = """user,item,eventType,time
 ann,liked,LIKE,2024-01-01
@@ -96,7 +97,7 @@ def test_a_renamed_event_type_does_not_pass_for_a_quiet_night(renamed, options, 
     settings = load_settings(log="log.csv", positive_events="buy", **options)
     night = to_day(dt.date(2024, 3, 10))
     assert read_log(settings).last_day() == night
-    checks = run_checks(read_window(settings, night), settings)
+    checks = run_checks(open_window(settings, to_date(night)), settings, Context(quiet_night=50))
     assert [check.name for check in checks if not check.passed] == failed
 
 

@@ -1,6 +1,7 @@
 """A source that is down, a missing partition and one cut short: none is a quiet night."""
 
 import datetime as dt
+import shutil
 import socket
 import threading
 from contextlib import contextmanager, suppress
@@ -10,7 +11,7 @@ import pytest
 from pyarrow import fs
 
 from recdq.night.run import store_of
-from recdq.night.scheduled import is_awaited
+from recdq.night.waiting import is_awaited
 from recdq.settings import load_settings
 from tests.deploy.processes import free_port
 from tests.logs.postgres import PASSWORD, USER
@@ -99,9 +100,12 @@ def test_postgres_dies_in_the_middle_of_the_rows(night, postgres_server):
         budget.append(10**9)
         night(log, LAST, "--table", "dying", "--store", "trial")
         nearly_all = 10**9 - budget.pop() - 20_000
-        survives(
-            night, log, "--table", "dying", die=lambda: budget.append(nearly_all), mend=budget.clear
-        )
+
+        def die():
+            shutil.rmtree("store/shop/digests")  # or only the new day would be fetched
+            budget.append(nearly_all)
+
+        survives(night, log, "--table", "dying", die=die, mend=budget.clear)
 
 
 @pytest.mark.parametrize("name", ["log.csv", "log.parquet"])

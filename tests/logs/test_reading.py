@@ -218,7 +218,7 @@ def test_long_text_ids_keep_their_rows_when_coded_in_turns(tmp_path):
     content = "".join(",".join(map(str, row)) + "\n" for row in sorted(rows))
     with (
         patch("recdq.sources.blocks.BLOCK_BYTES", 256),
-        patch("recdq.sources.raw.TEXT_ROWS_HELD", 40),
+        patch("recdq.events.raw.TEXT_ROWS_HELD", 40),
     ):
         assert as_set(read(tmp_path, content)) == rows
 

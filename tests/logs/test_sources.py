@@ -14,9 +14,10 @@ from pyarrow import fs
 from recdq.errors import InputError, RecdqError
 from recdq.events.read import read_log, read_window
 from recdq.events.rows import to_events
+from recdq.night.reading import open_window
 from recdq.settings import load_settings
 from recdq.sources.files import to_day
-from recdq.sources.parts import files_of
+from recdq.sources.parts import list_parts
 from tests.logs.shop import (
     LAST,
     QUICK,
@@ -164,16 +165,14 @@ def test_postgres_sends_the_window_and_the_rows_with_no_usable_time(postgres, ki
     rows = shop_rows().copy()
     rows.loc[:2, "timestamp"] = [pd.NaT, *pd.to_datetime(["1970-01-02", "2199-01-01"], utc=True)]
     postgres.load("odd", as_arrow(rows), f"ALTER TABLE odd ALTER timestamp TYPE {kind}")
-    rows.to_csv("log.csv", index=False)
     table = load_settings(log=postgres.address, table="odd", timezone=ZONE, window_days=7)
     in_week = rows["timestamp"].dropna().dt.tz_convert(ZONE).dt.date.between(*WEEK).sum()
     assert len(read_log(table, *map(to_day, WEEK)).rows) == in_week + 3
 
-    file = table.model_copy(update={"log": "log.csv"})
-    for log in (read_window(each, to_day(NIGHT)) for each in (table, file)):
+    for log in (read_window(table, to_day(NIGHT)), open_window(table, NIGHT)):
         dropped = log.intake().dropped
         assert (dropped["unreadable_time"], dropped["time_out_of_range"]) == (1, 2)
-        assert log.rows_outside == len(rows) - in_week - 3
+    assert open_window(table, NIGHT).rows_elsewhere == len(rows) - in_week - 3
 
 
 def test_postgres_types_and_names_come_through(postgres):
@@ -242,7 +241,11 @@ def test_a_source_that_cannot_work_says_why(log, says):
 def test_a_partition_s_day_is_found_in_its_path(pattern):
     write_daily(shop_rows(), f"log/{pattern}")
     day = to_day(NIGHT)
-    assert [f.day for f in files_of(load_settings(log="log"), day, day)] == [day - 1, day, day + 1]
+    assert [f.day for f in list_parts(load_settings(log="log"), (day, day)).parts] == [
+        day - 1,
+        day,
+        day + 1,
+    ]
 
 
 def test_hive_folders_are_columns():

@@ -48,8 +48,8 @@ def test_drift_is_explained_listed_and_only_an_error_on_request(call, shop):
         "backfill", "shop", "--from", "2024-01-01", "--to", "2024-01-26", *QUICK
     )
     said = call("run", "shop", "--date", "2024-01-26", *QUICK)
-    assert "history match fell" in said
-    assert "Look at users u" in said
+    assert "Wrong users (the whole night)" in said
+    assert "Example    user u" in said
     call("run", "shop", "--date", "2024-01-26", "--fail-on-drift", *QUICK, code=4)
     *_, before, last = json.loads(call("history", "--store", "store", "--json"))
     assert (before["status"], before["drifting"], last["status"]) == ("ok", [], "drift")
@@ -150,7 +150,9 @@ def test_the_demo_catches_its_incident_and_spares_real_data(call, monkeypatch):
     monkeypatch.setenv("RECDQ_MODELS", "mostpop,ease")
     said = call("demo")
     assert "1 drift" in said
-    assert "Caught: In the whole log" in said
+    assert "Caught: changed_item_ids where app_version = 6.0, from 14:00" in said
+    clean = pd.read_parquet("recdq-demo/clean.parquet")
+    assert len(clean) > 10_000 and not clean["item_id"].str.startswith("sku:").any()
     assert "recdq serve --store recdq-demo/store" in said
     assert not Path("production").exists()
 
@@ -178,7 +180,7 @@ def test_a_real_night(call, real_logs):
     rows = pd.concat(map(pd.read_csv, files))
     assert night["intake"]["rows_read"] == len(rows)
     assert night["intake"]["dropped"]["missing_user"] == rows["CustomerID"].isna().sum()
-    assert night["status"] == "warming_up"
+    assert night["status"] == "ok"  # an old log needs no warm-up
     assert [arm["error"] for arm in night["benchmark"]["arms"]] == [None] * 10
 
 

@@ -7,9 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from recdq.drift.alerts import explain
-from recdq.drift.results import Reading
-
 QUICK = ("--skip", "structure,benchmark")
 
 
@@ -78,13 +75,3 @@ def test_a_second_benchmark_leaves_none_of_the_first_ones_models(call, shop):
     for model in ("itemknn", "mostpop"):
         call("benchmark", "shop", "--out", "out", "--models", model, "--recipes", "vanilla")
     assert {f.name for f in Path("out/models").iterdir()} == {"mostpop.vanilla", "recommended"}
-
-
-@pytest.mark.parametrize(("strength", "lead"), [(20, "history_match"), (2, "events_per_user")])
-def test_a_far_stronger_signal_names_the_cause(strength, lead):
-    fell = {"value": 0.5, "sample": 100, "expected": 0.9, "low": 0.8}
-    readings = [
-        Reading(name="events_per_user", strength=1.3, **fell),
-        Reading(name="history_match", strength=strength, **fell),
-    ]
-    assert [alert.signal for alert in explain(readings)] == [lead]

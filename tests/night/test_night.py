@@ -25,7 +25,11 @@ def results(night):
 
 
 def files_in(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+    return {
+        path: path.read_bytes()
+        for path in Path(folder).rglob("*")
+        if path.is_file() and "digests" not in str(path)
+    }
 
 
 def test_a_night_is_stored_with_its_tables_settings_and_models(shop):
@@ -37,9 +41,9 @@ def test_a_night_is_stored_with_its_tables_settings_and_models(shop):
     assert [*night.stage_seconds] == [
         "pull",
         "validate",
-        "score",
         "drift",
         "publish",
+        "score",
         "split",
         "train",
     ]
@@ -116,13 +120,13 @@ def test_a_rerun_that_cannot_read_its_log_loses_nothing(shop):
     assert files_in("store") == stored
 
 
-def test_a_night_is_invisible_until_it_is_published(shop):
+def test_a_rerun_is_invisible_until_it_has_scores_too(shop):
     first = run_night(shop(), january(20))
     folder = monitoring.pull(shop(min_core=3), january(20))
-    for stage in (monitoring.validate, monitoring.score, monitoring.drift):
+    for stage in (monitoring.validate, monitoring.drift, monitoring.publish):
         stage(shop(min_core=3), folder)
         assert store_of(shop()).night(january(20)) == first
-    monitoring.publish(shop(min_core=3), folder)
+    monitoring.score(shop(min_core=3), folder)
     assert store_of(shop()).night(january(20)).run == folder.name
 
 
@@ -157,13 +161,13 @@ def test_a_failed_night_is_published_and_trains_nothing(shop):
 def test_a_failed_benchmark_leaves_the_monitoring_result_and_is_reported(shop):
     settings = shop(skip="structure", models="mostpop")
     folder = monitoring.pull(settings, january(20))
-    for stage in (monitoring.validate, monitoring.score, monitoring.drift, monitoring.publish):
+    for stage in monitoring.MONITORING:
         stage(settings, folder)
     (folder / "work" / "benchmark").write_text("a file where the scratch folder should go")
     with pytest.raises(OSError, match="benchmark"):
         retraining.split(settings, folder)
     store = store_of(settings)
-    assert (store.night(january(20)).status, store.failure().stage) == ("warming_up", "split")
+    assert (store.night(january(20)).status, store.failure().stage) == ("ok", "split")
     run_night(shop(), january(19))
     assert store.failure() is not None
     run_night(shop(), january(21))
@@ -172,8 +176,8 @@ def test_a_failed_benchmark_leaves_the_monitoring_result_and_is_reported(shop):
 
 def test_a_window_too_small_to_measure_has_no_scores(shop):
     night = run_night(shop(min_core=500, skip=""), january(20))
-    assert (night.status, night.scores, night.benchmark) == ("too_small", None, None)
-    assert "--min-core" in night.reason
+    assert (night.status, night.scores, night.benchmark) == ("ok", None, None)
+    assert "--min-core" in night.scores_note
 
 
 def test_nights_reuse_tuning_but_never_from_their_future(shop):
@@ -203,7 +207,7 @@ def test_marks_and_new_normals_change_later_verdicts(shop):
     *_, first, second = backfill(shop(), january(1), january(25))
     assert [night.drift.alerts[0].signal for night in (first, second)] == ["repeat_share"] * 2
     store = store_of(shop())
-    assert len(pd.read_parquet(store.run_folder(second) / "suspects.parquet")) > 0
+    assert len(pd.read_parquet(store.run_folder(second) / "quarantine.parquet")) > 0
     mark_dates(store, [january(26)], "a known replay")
     assert "marked" in run_night(shop(), january(26)).reason
     mark_dates(store, [january(26)], None)

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from recdq.drift.signals import SIGNALS
 from recdq.publish.shipped import MONITORING
 from tests.publish.stack import shipped_rules
 
@@ -121,7 +120,7 @@ CASES = {
         ("from drift", {DROP: 3, drift("coherence"): 3, STREAK: 1}, [page("CoherenceDrift")]),
     ],
 }
-for family in sorted({signal.family for signal in SIGNALS.values()}):
+for family in ("coherence", "complexity", "traffic"):
     name = f"{family.capitalize()}Drift"
     CASES[f"Recdq{name}"] = [
         ("mild", {drift(family): 1.9, STREAK: 1}, [ticket(name)]),

@@ -25,8 +25,8 @@ def made_shop(tmp_path_factory):
 @pytest.fixture
 def no_reports(monkeypatch):
     """Drawing one takes ten times as long as the rest of a night."""
-    for module in ("run", "privacy"):
-        monkeypatch.setattr(f"recdq.night.{module}.write_night_report", lambda *_: None)
+    for module in ("night.run", "operations.privacy"):
+        monkeypatch.setattr(f"recdq.{module}.write_night_report", lambda *_: None)
 
 
 @pytest.fixture

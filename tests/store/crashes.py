@@ -14,12 +14,12 @@ import traceback
 
 import pyarrow.parquet as pq
 
-from recdq.events.read import read_log
 from recdq.night.run import store_of
 from recdq.night.sequence import run_night
 from recdq.settings import load_settings
 from recdq.storage import locks
 from recdq.storage.bucket import BucketPath
+from recdq.storage.paths import remove_tree
 from tests.store.shop import january, metric, results
 
 EARLIER, NIGHT = january(14), january(15)
@@ -73,9 +73,9 @@ def run_and_kill(run, changes, wait):
 def main(kills):
     locks.LEASE_SECONDS = 1.5
     settings, randomness = load_settings(), random.Random(0)
-    log, store = read_log(settings), store_of(settings)
+    store = store_of(settings)
     undisturbed = settings.model_copy(update={"store": "undisturbed"})
-    expected = {date: run_night(undisturbed, date, log) for date in (EARLIER, NIGHT)}
+    expected = {date: run_night(undisturbed, date) for date in (EARLIER, NIGHT)}
     tables = {
         (date, name): pq.read_table(store_of(undisturbed).run_folder(night) / name)
         for date, night in expected.items()
@@ -86,6 +86,9 @@ def main(kills):
         if not (night := store.night(date)) and not complete:
             return
         monitoring, benchmark = results(night)
+        if not (night.scores or complete or is_rerun):  # the verdict comes first
+            assert (night.status, night.checks) == (expected[date].status, expected[date].checks)
+            return
         assert monitoring == results(expected[date])[0]
         assert benchmark == results(expected[date])[1] or not (benchmark or complete)
         for name in (
@@ -98,7 +101,7 @@ def main(kills):
             assert len(table) and table.equals(tables.get((date, name), table))
 
     def run():
-        run_night(settings, NIGHT, log)
+        run_night(settings, NIGHT)
 
     def check_and_rerun():
         check(EARLIER, complete=True)
@@ -107,12 +110,19 @@ def main(kills):
         assert metric(settings.store, "damaged_records") == 0
         run()
         check(NIGHT, complete=True)
+        # What the killed run left, this one has cleared.
+        assert [
+            [*files] for files in store.runs().values() if any("work/" in f for f in files)
+        ] == []
+        assert len(store.runs()) == 2
 
-    finish(lambda: (run_night(settings, EARLIER, log), run()))
+    finish(lambda: (run_night(settings, EARLIER), run()))
     changes, _ = run_and_kill(run, None, 0)
     while kills:
         if not (is_rerun := randomness.random() < 0.7):
             finish(lambda: (store.folder / "nights" / f"{NIGHT}.json").unlink(missing_ok=False))
+        if randomness.random() < 0.3:  # so that it is also killed while it writes digests
+            finish(lambda: remove_tree(store.folder / "digests"))
         moment = (
             randomness.randint(1, changes),
             randomness.choice([0, randomness.uniform(0, 0.003)]),

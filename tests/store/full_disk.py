@@ -5,7 +5,6 @@ import os
 import shutil
 from pathlib import Path
 
-from recdq.events.read import read_log
 from recdq.night.run import store_of
 from recdq.night.sequence import run_night
 from recdq.settings import load_settings
@@ -21,14 +20,15 @@ def nights():
 
 def main():
     settings = load_settings()
-    log, store = read_log(settings), store_of(settings)
-    expected = [run_night(settings, january(day), log) for day in (14, 15)][-1]
+    store = store_of(settings)
+    expected = [run_night(settings, january(day)) for day in (14, 15)][-1]
     earlier, refusals, reports = nights(), 0, 0
-    for pages in range(0, 500, 7):
+    for pages in range(0, 900, 11):
+        shutil.rmtree("disk/store/shop/digests", ignore_errors=True)  # it must write them again
         with Path("disk/filler").open("wb") as filler:
             os.posix_fallocate(filler.fileno(), 0, shutil.disk_usage("disk").free - pages * PAGE)
         try:
-            night = run_night(settings, january(15), log)
+            night = run_night(settings, january(15))
             # An arm that could not be saved is a failed arm, and the night says so.
             fitted = not any(arm.error for arm in night.benchmark.arms)
         except OSError as error:

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from recdq.night import privacy, retraining
+from recdq.night import retraining
 from recdq.night.run import report_failure, store_of
 from recdq.night.sequence import backfill, run_night
+from recdq.operations import privacy
 from recdq.operations.evaluation import evaluate_lists
 from recdq.storage.documents import FORMAT_VERSION
 from recdq.store.marking import mark_dates
@@ -38,7 +39,7 @@ def make(target):
     report_failure("pull", settings, january(21), "The log could not be read.")
     for drawn_on_request in Path("store").rglob("report.html"):
         drawn_on_request.unlink()
-    prune_before(store, january(19))
+    prune_before(store, january(19), settings.window_days)
     shutil.copytree("store", target, ignore=shutil.ignore_patterns(".*"))
 
 

@@ -117,10 +117,11 @@ def _decoded(name, content):
     if kind == ".npz":
         return str([array.tolist() for array in np.load(io.BytesIO(content)).values()])
     if kind == ".safetensors":
-        return str([*safetensors.numpy.load(content)])
-    if kind == ".json":
+        arrays = safetensors.numpy.load(content)
+        return str([(name, array.tobytes()[: 10**5]) for name, array in arrays.items()])
+    if kind == ".json" or name.endswith("in-use"):
         return str(json.loads(content))
-    assert kind == ".html" or not content, name
+    assert kind == ".html" or name.endswith(("/alive", "/tallies")) or not content, name
     return content.decode()
 
 

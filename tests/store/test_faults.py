@@ -13,7 +13,9 @@ from pathlib import Path
 import pytest
 
 from recdq.night import monitoring, retraining
-from recdq.night.run import ReplacedError, Run, store_of
+from recdq.night.monitoring import MONITORING
+from recdq.night.reading import open_night
+from recdq.night.run import IN_BACKFILL, ReplacedError, Run, store_of
 from recdq.night.sequence import run_night
 from recdq.storage import locks
 from recdq.storage.paths import locate
@@ -21,8 +23,6 @@ from recdq.store.marking import mark_dates
 from tests.deploy.processes import REPOSITORY, output
 from tests.s3 import running_s3
 from tests.store.shop import configure, in_a_bucket, in_a_folder, in_both, january, metric, results
-
-MONITORING = (monitoring.validate, monitoring.score, monitoring.drift, monitoring.publish)
 
 
 def script(name, *arguments, under=()):
@@ -52,10 +52,9 @@ def test_a_full_disk(rows, program):
 def test_two_runs_at_once_leave_one_whole_night(empty):
     address, files = empty
     both = [configure(address, min_core=core, skip=["structure"]) for core in (3, 5)]
-    folders = [monitoring.pull(settings, january(15)) for settings in both]
+    folders = [monitoring.pull(settings, january(15), open_night, IN_BACKFILL) for settings in both]
     for settings, folder in zip(both, folders, strict=True):
-        Run(folder).forgo_report()
-        for stage in MONITORING[:-1]:
+        for stage in MONITORING[:-2]:
             stage(settings, folder)
     together, computing = threading.Barrier(2), threading.Lock()
 
@@ -64,6 +63,7 @@ def test_two_runs_at_once_leave_one_whole_night(empty):
         with suppress(ReplacedError):
             monitoring.publish(settings, folder)
             with computing:
+                monitoring.score(settings, folder)
                 for arm in retraining.split(settings, folder):
                     retraining.train(settings, folder, arm)
                 return retraining.compare(settings, folder)
@@ -83,8 +83,7 @@ def test_a_run_that_was_replaced_cannot_bring_its_night_back(empty):
     settings = configure(empty[0], skip=["structure", "benchmark"])
     store, folders = store_of(settings), []
     for _ in range(2):
-        folders.append(monitoring.pull(settings, january(15)))
-        Run(folders[-1]).forgo_report()
+        folders.append(monitoring.pull(settings, january(15), open_night, IN_BACKFILL))
         for stage in MONITORING:
             stage(settings, folders[-1])
         folders.append(store.night(january(15)))
@@ -140,7 +139,7 @@ def test_damage_that_a_scrape_does_not_look_for_is_found_by_the_next_run(filled)
     Path("shop/2024-01-20.csv").rename("shop/2024-03-01.csv")
     settings = configure(address, skip=["benchmark"], columns={"time": "none"}, min_core=1)
     files.write("shop/nights/2024-01-09.json", b"")
-    (address / files.ending("interactions.parquet")[3]).unlink()
+    (address / files.ending("night_interactions.parquet")[3]).unlink()
     files.write(files.ending("/users.parquet")[-1], b"rot")
     night = run_night(settings, january(1).replace(month=3))
     assert night.scores and (store_of(settings).run_folder(night) / "report.html").exists()
@@ -187,8 +186,11 @@ def test_a_bucket_gives_a_folder_s_night_and_keeps_nothing_here(filled, made_sho
     night = store.night(january(20))
     assert results(night) == results(in_folder)
     assert f"The report is {address}/shop/runs/2024-01-20/{night.run}/report.html" in said
-    assert "Look at users u" in said
-    assert files.names() == sorted(name.replace(in_folder.run, night.run) for name in before)
+    assert "user u" in said
+    moved = sorted(name.replace(in_folder.run, night.run) for name in before)
+    assert [n for n in files.names() if "/digests/" not in n] == [
+        n for n in moved if "/digests/" not in n
+    ]
     assert {path.name for path in tmp_path.iterdir()} == {"shop", "recdq.yaml"}
     assert not files.holding(os.environ["AWS_SECRET_ACCESS_KEY"])
 

@@ -11,16 +11,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recdq.errors import InputError
-from recdq.night import monitoring, privacy, retraining
+from recdq.night import monitoring, retraining
+from recdq.night.monitoring import MONITORING
 from recdq.night.run import ErasedError, store_of
 from recdq.night.sequence import run_night
+from recdq.operations import privacy
+from recdq.storage.privacy import keyed_hashes
 from recdq.store import erasing
-from recdq.store.keys import keyed_hashes
 from recdq.store.records import Failure
 from tests.store.shop import KEY, configure, in_a_folder, january, metric, results
 
-MONITORING = (monitoring.validate, monitoring.score, monitoring.drift, monitoring.publish)
 QUICK = {"skip": ["structure", "benchmark"]}
+
+
+@pytest.fixture(autouse=True)
+def with_a_key(away_from_user_settings, monkeypatch):
+    monkeypatch.setenv("RECDQ_PRIVACY_KEY", KEY)
 
 
 def hashed(user):
@@ -34,8 +40,8 @@ def busiest(rows, count=1):
 def test_no_file_has_a_trace_of_a_forgotten_user(filled, call):
     address, files = filled
     settings = configure(address)
-    (report,), (suspects,) = files.ending("report.html")[-1:], files.ending("suspects.parquet")
-    listed = files.table(suspects).query("kind == 'user'")["id"]
+    (report,), (held,) = files.ending("report.html")[-1:], files.ending("quarantine.parquet")
+    listed = files.table(held)["user"].dropna()
     user = next(user for user in listed if user.encode() in files.read(report))
     # What a run that was killed in training, and one that failed, leave behind.
     folder = monitoring.pull(settings, january(18))
@@ -45,9 +51,16 @@ def test_no_file_has_a_trace_of_a_forgotten_user(filled, call):
     failure = Failure(date=january(21), stage="score", message=f"KeyError({user!r})", at=0)
     store_of(settings).record_failure(failure)
     assert {Path(name).name for name in files.holding(user)} >= {
-        *("users.parquet", "interactions.parquet", "suspects.parquet", "report.html"),
-        *("rows.parquet", "history.parquet", "rows.arrow", "user_ids.parquet", "failure.json"),
+        *("users.parquet", "interactions.parquet", "quarantine.parquet", "report.html"),
+        *(
+            "rows.parquet",
+            "history.parquet",
+            "night_interactions.parquet",
+            "user_ids.parquet",
+            "failure.json",
+        ),
     }
+    assert any("/digests/" in name for name in files.holding(user))
     before = {name: files.table(name) for name in files.ending("/users.parquet")}
     history = call("history", "--json")
 
@@ -70,6 +83,8 @@ def test_no_file_has_a_trace_of_a_forgotten_user(filled, call):
 def test_later_nights_are_those_of_a_log_without_the_user(filled, rows, call, monkeypatch, key):
     address, files = filled
     monkeypatch.setenv("RECDQ_PRIVACY_KEY", key)
+    if not key:  # as version 0.1 began a list
+        files.write("shop/privacy.json", json.dumps({"own_key": "0" * 64}).encode())
     (user,) = busiest(rows)
     call("forget", user)
     settings = configure(address)
@@ -154,7 +169,7 @@ def test_an_interrupted_forget_is_finished_by_the_next(filled, rows, monkeypatch
 
         return stopping
 
-    for name in ("write_table", "remove_tree"):
+    for name in ("write_whole", "remove_tree"):
         monkeypatch.setattr(erasing, name, then_stopping(getattr(erasing, name)))
     while (tries := tries + 1) < 100:
         with suppress(KeyboardInterrupt):
@@ -180,7 +195,7 @@ def test_forgetting_at_once_puts_nobody_back(filled, rows):
     ("empty", "module", "function"),
     [
         ("folder", monitoring, "_new_night"),
-        ("folder", monitoring, "score_events"),
+        ("folder", monitoring, "score_window"),
         ("folder", retraining.stages, "train"),
         pytest.param("bucket", retraining.stages, "train", marks=pytest.mark.deploy),
     ],
@@ -220,6 +235,7 @@ def test_hashed_ids_keep_the_measures_and_can_be_forgotten(filled, rows, call, m
     address, files = filled
     plain = files.table(files.ending("/users.parquet")[-1])
     settings = configure(address, dataset="hashed", privacy={"hash_ids": True})
+    monkeypatch.delenv("RECDQ_PRIVACY_KEY")
     with pytest.raises(InputError, match="needs RECDQ_PRIVACY_KEY"):
         run_night(settings, january(20))
     monkeypatch.setenv("RECDQ_PRIVACY_KEY", f"{KEY}\n")
@@ -230,6 +246,7 @@ def test_hashed_ids_keep_the_measures_and_can_be_forgotten(filled, rows, call, m
     stored = files.table(f"hashed/runs/2024-01-20/{night.run}/users.parquet")
     expected = plain.assign(user=plain["user"].map(hashed)).sort_values("user", ignore_index=True)
     columns = ["user", "n_items", "surprise", "conditional_surprise"]
+    stored = stored.sort_values("user", ignore_index=True)
     pd.testing.assert_frame_equal(stored[columns], expected[columns])
 
     by_id, by_hash = busiest(rows, 2)

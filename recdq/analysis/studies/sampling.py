@@ -16,7 +16,7 @@ from recdq.benchmark.outcome import Outcome
 from recdq.benchmark.plan import make_plan
 from recdq.benchmark.recipes import VANILLA
 from recdq.benchmark.segments import ALL
-from recdq.benchmark.split import Prepared, users_of
+from recdq.benchmark.split import TrainingData, users_of
 from recdq.benchmark.stages import attempt
 from recdq.benchmark.summary import ArmSummary, Verdict
 from recdq.benchmark.verdicts import compare_paired
@@ -60,7 +60,7 @@ def study_sampling(
     )
 
 
-def _train(data: Prepared, test: Entries, settings: Settings, arm: ArmSummary) -> Outcome:
+def _train(data: TrainingData, test: Entries, settings: Settings, arm: ArmSummary) -> Outcome:
     def run() -> Outcome:
         trainer = Trainer(data, settings, arm, {}, whole_histories=False)
         results = [trainer.results(fit, users_of(test), test) for fit in trainer.fits()]
@@ -70,7 +70,7 @@ def _train(data: Prepared, test: Entries, settings: Settings, arm: ArmSummary) -
 
 
 def _points(
-    outcomes: list[Outcome], users: np.ndarray, data: Prepared, settings: Settings
+    outcomes: list[Outcome], users: np.ndarray, data: TrainingData, settings: Settings
 ) -> list[CurvePoint]:
     table, _ = compare_outcomes(outcomes, users, data.segments, settings.benchmark)
     against_random = _against_random(outcomes, settings)

@@ -1,8 +1,9 @@
 """The section on a night's drift signals."""
 
-from recdq.drift.alerts import spell
+from recdq.drift.detectors import signals
 from recdq.drift.results import Reading
-from recdq.drift.signals import SIGNALS, Signal
+from recdq.drift.signals import Signal
+from recdq.drift.trends import TRENDS
 from recdq.publish.report import charts
 from recdq.publish.report.page import Chart, Section, Table
 from recdq.publish.report.wording import UNKNOWN, capital
@@ -15,14 +16,7 @@ _USUAL = (
     *("history_match", "volume", "unknown_user_share"),
     *("fresh_conditional_surprise", "window_conditional_surprise", "rmse_sc"),
 )
-_UNITS = {
-    "history_match": "Match (0.5 is chance)",
-    "popularity_match": "Match",
-    "mean_rating": "Rating",
-    "volume": "Events",
-    "events_per_user": "Events for each user",
-    "rmse_sc": "Ratio",
-}
+SIGNALS: dict[str, Signal] = {**TRENDS, **signals()}
 
 
 def signals_section(night: Night, earlier: list[Night]) -> Section | None:
@@ -71,19 +65,19 @@ def _title(reading: Reading) -> str:
 def _chart(nights: dict) -> Chart:
     latest = next(reversed(nights.values()))
     scale = SIGNALS[latest.name].scale
-    unit = "Share" if scale == "share" else _UNITS.get(latest.name, "Nats")
+    unit = "Share" if scale == "share" else SIGNALS[latest.name].unit
     return Chart(_title(latest), charts.signal(nights, unit, scale))
 
 
 def _row(reading: Reading) -> tuple[str, ...]:
     signal = SIGNALS[reading.name]
     state = "✖ drifts" if reading.drifting else "not judged" if reading.strength is None else "ok"
-    values = (spell(signal, value) or UNKNOWN for value in (reading.value, reading.expected))
+    values = (signal.spell(value) or UNKNOWN for value in (reading.value, reading.expected))
     return _title(reading), state, *values, _band(signal, reading)
 
 
 def _band(signal: Signal, reading: Reading) -> str:
-    low, high = spell(signal, reading.low), spell(signal, reading.high)
+    low, high = signal.spell(reading.low), signal.spell(reading.high)
     if low and high:
         return f"{low} to {high}"
     return f"above {low}" if low else f"below {high}" if high else UNKNOWN

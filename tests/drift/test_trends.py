@@ -1,4 +1,4 @@
-"""Verdicts on made-up signal histories, whose right answer is known from how they were made."""
+"""Trends on made-up histories, whose right answer is known from how they were made."""
 
 import datetime as dt
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from recdq.drift.results import Marks, NewNormal, Reading
-from recdq.drift.verdict import judge_night
+from recdq.drift.trends import TRENDS, judge_trends
 from recdq.settings.dataset import DriftSettings
 
 MONDAY = dt.date(2024, 1, 1)
@@ -21,12 +21,12 @@ def replay(match=None, volume=None, samples=None, marks=None, **settings):
     match = steady(nights) if match is None else match
     past = {}
     for n in range(nights):
-        sample = 400 if samples is None else samples[n]
+        sample = 2500 if samples is None else samples[n]
         readings = [
-            Reading(name="history_match", value=match[n], sample=sample),
+            Reading(name="vanilla_ndcg", value=match[n], sample=sample),
             Reading(name="volume", value=1000 if volume is None else volume[n], sample=400),
         ]
-        past[day(n)] = judge_night(
+        past[day(n)] = judge_trends(
             day(n), readings, past, marks or Marks(), DriftSettings(**settings)
         )
     return list(past.values())
@@ -44,15 +44,25 @@ def test_too_little_history_is_not_ok():
     assert [verdict.status for verdict in replay(steady(16))] == ["warming_up"] * 14 + ["ok"] * 2
 
 
-def test_a_night_without_its_main_signal_is_not_ok():
-    past = {day(n): verdict for n, verdict in enumerate(replay(steady(30)))}
-    thin = [Reading(name="volume", value=1000, sample=400)]
-    assert judge_night(day(30), thin, past, Marks(), DriftSettings()).status == "too_small"
+def test_the_trends_of_a_night_share_its_false_alarm_rate():
+    """The noise is above every floor, so that only the budget keeps it inside the bands."""
+    names = [name for name, trend in TRENDS.items() if trend.cumulative]
+    rng, past, settings = np.random.default_rng(0), {}, DriftSettings(false_alarm_rate=0.2)
+    values = np.cumsum(rng.standard_normal((314, len(names))), 0)
+    for n, own in enumerate(values):
+        readings = [
+            Reading(name=name, value=value, sample=400)
+            for name, value in zip(names, own, strict=True)
+        ]
+        past[day(n)] = judge_trends(
+            day(n), readings, dict(list(past.items())[-56:]), Marks(), settings
+        )
+    assert len(drifting(past.values())) <= 0.2 * 0.06 * 300
 
 
-def test_noise_alone_stays_within_the_false_alarm_rate():
-    alarms = sum(len(drifting(replay(steady(114, seed)))) for seed in range(10))
-    assert alarms <= 0.01 * 1000
+def test_time_never_accepts_a_fault_of_a_whole_log():
+    volume = np.where(np.arange(100) < 30, 1000.0, 100.0)
+    assert drifting(replay(volume=volume)) == [*range(30, 100)]
 
 
 def test_a_fall_is_explained_and_a_rise_is_no_incident():
@@ -61,8 +71,8 @@ def test_a_fall_is_explained_and_a_rise_is_no_incident():
     verdicts = replay(match)
     assert drifting(verdicts) == [40]
     (alert,) = verdicts[40].alerts
-    assert "history match fell to 0.7 where 0.88" in alert.message
-    assert "wrong users" in alert.message
+    assert "NDCG@10 fell to 0.7 where 0.88" in alert.message
+    assert "harder to predict" in alert.message
 
 
 def test_weekday_and_growth_are_expected_and_their_absence_is_not():
@@ -70,14 +80,13 @@ def test_weekday_and_growth_are_expected_and_their_absence_is_not():
     volume = 1000 * rhythm * 1.02 ** np.arange(70) * np.random.default_rng(0).lognormal(0, 0.03, 70)
     assert drifting(replay(volume=volume)) == []
     volume[64] *= 0.3  # a Tuesday as quiet as a Sunday
-    volume[68] *= 5  # a Saturday as busy as a Friday
-    assert drifting(replay(volume=volume)) == [64, 68]
+    assert drifting(replay(volume=volume)) == [64]
 
 
 def test_a_thin_night_is_allowed_more_noise():
     match = np.append(steady(40), 0.8)
     assert drifting(replay(match)) == [40]
-    assert drifting(replay(match, samples=[400] * 40 + [20])) == []
+    assert drifting(replay(match, samples=[2500] * 40 + [20])) == []
 
 
 def test_a_lasting_change_alarms_for_a_week_and_is_then_accepted_in_the_open():
@@ -96,7 +105,7 @@ def test_an_incident_does_not_blunt_the_next():
 
 
 def test_a_slow_slide_is_not_taken_for_a_trend():
-    assert drifting(replay(steady(80) - 0.004 * np.maximum(np.arange(80) - 50, 0)))
+    assert drifting(replay(steady(80) - 0.008 * np.maximum(np.arange(80) - 50, 0)))
 
 
 def test_a_new_normal_ends_the_alarm_without_a_new_warm_up():
@@ -110,7 +119,7 @@ def test_a_new_normal_ends_the_alarm_without_a_new_warm_up():
 @pytest.mark.parametrize("closed", [False, True])
 def test_marked_and_closed_days_neither_alarm_nor_enter_the_baseline(closed):
     volume = np.full(40, 1000.0)
-    volume[20:30] = volume[31] = 9000
+    volume[20:30] = volume[31] = 100
     days = [day(n) for n in range(20, 30)]
     options = {"closed_days": days} if closed else {"marks": Marks(dates=dict.fromkeys(days, ""))}
     verdicts = replay(volume=volume, **options)

@@ -1,15 +1,16 @@
-"""The band in which one signal is expected tonight, from its own recent nights.
+"""The band in which a trend is expected tonight, from its own stored nights.
 
 The forecast is the median of the last few nights, after removing the trend and, where that
 forecasts better, the weekday. The band's width comes from that forecast's errors on past nights.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from recdq.drift.results import Reading
+from recdq.drift.results import Kind, Reading
 from recdq.drift.signals import Scale, Signal
 
 FIRST_FORECAST = 3  # earlier nights have too little before them to count as errors
@@ -18,8 +19,24 @@ WEEKDAY_MUST_GAIN = 0.9
 ANCHOR_NIGHTS = 35
 
 
+@dataclass(frozen=True)
+class Trend(Signal):
+    if_low: str | None = None  # the likely cause; None when that direction is no incident
+    if_high: str | None = None
+    kind: Kind = "other"
+    # On the signal's scale, its noise is never taken to be less than `floor`, so that a huge,
+    # steady log does not alarm on trifles, nor less than `unit_noise` over the root of its sample.
+    floor: float = 0.02
+    unit_noise: float = 0.5
+    memory: int = 10  # recent nights whose median is the current level
+    # A slow slide in this signal is an incident too, so it is held to its last five weeks' level.
+    anchored: bool = False
+    # A change stays in the window, so the step is the incident and the next night starts there.
+    cumulative: bool = False
+
+
 def judge_reading(
-    signal: Signal,
+    signal: Trend,
     reading: Reading,
     day: int,
     past: Sequence[tuple[int, Reading]],
@@ -57,7 +74,7 @@ def judge_reading(
 
 
 def _forecast(
-    signal: Signal, days: np.ndarray, values: np.ndarray, thinness: np.ndarray, nights_at_level: int
+    signal: Trend, days: np.ndarray, values: np.ndarray, thinness: np.ndarray, nights_at_level: int
 ) -> tuple[float, float]:
     """Tonight's forecast, and the size of such forecasts' errors. `days` ends with tonight."""
     nights = len(values)

@@ -1,0 +1,181 @@
+"""A rerun replaces its night, but must not lose what the night had."""
+
+import shutil
+from pathlib import Path
+
+from recdq.night.run import RefusedError, Run, store_of
+from recdq.settings import Settings
+from recdq.storage.paths import Place, files_under, write_whole
+from recdq.store.folder import BENCHMARK, INTERACTIONS, MODELS, QUARANTINE, SUSPECTS
+from recdq.store.records import Night
+from recdq.store.tables import ITEMS, NIGHT_INTERACTIONS
+
+_STRUCTURE = ("rmse", "rmse_sc", "rmse_sc_error", "d_sc", "d_spec", "structure_note")
+# The settings that say where things are or how they run, and not what a night finds.
+_PLUMBING = {
+    "store",
+    "log",
+    "skip",
+    "device",
+    "cluster",
+    "schedule",
+    "airflow",
+    "benchmark",
+    "privacy",
+}
+
+
+class WouldLoseError(RefusedError):
+    """The stored night was kept, because this run has lost something that it had."""
+
+
+def replaced_by(run: Run, settings: Settings) -> Night | None:
+    stored = store_of(settings).readable_night(run.date)
+    return stored if stored and stored.run != run.folder.name else None
+
+
+def refuse_loss(night: Night, stored: Night | None) -> None:
+    """`night` may be a draft at any stage."""
+    if stored is None or not stored.succeeded:
+        return
+    if not (loss := _lost_days(night, stored) or _lost_results(night, stored)):
+        return
+    raise WouldLoseError(
+        f"{night.date} was stored as {stored.status} and is kept, because {loss}; mend that, or "
+        "pass --replace to store this run in its place."
+    )
+
+
+def _lost_days(night: Night, stored: Night) -> str | None:
+    if night.whole_log or stored.whole_log:
+        return (
+            "this run cannot tell the log's nights apart"
+            if night.whole_log > stored.whole_log
+            else None
+        )
+    now, before = night.rows_by_day(), stored.rows_by_day()
+    first = night.date.toordinal() - night.settings["window_days"]
+    # A few strays, such as a wrong clock leaves on another day, may go when they are mended.
+    usual = sorted(rows for rows in before.values() if rows) or [0]
+    had = [
+        d
+        for d, rows in before.items()
+        if rows and d.toordinal() > first and 20 * rows >= usual[len(usual) // 2]
+    ]
+    lost = [date for date in {*had, night.date} if not now.get(date)]
+    is_mended = night.rows_tonight != stored.rows_tonight or night.content != (
+        stored.content or night.content
+    )
+    if lost and (night.date in lost or not is_mended or 2 * len(lost) > len(had)):
+        days = f"{len(lost)} days from {min(lost)}" if len(lost) > 1 else str(lost[0])
+        return f"the log no longer has rows for {days}"
+    # Nights of version 0.1 say only how many rows their whole window had.
+    same_reading = all(
+        night.settings[key] == stored.settings.get(key) for key in ("window_days", "table", "query")
+    )
+    rows, earlier_rows = (
+        n.intake.rows_read + n.rows_forgotten - n.rows_tonight for n in (night, stored)
+    )
+    if (
+        not stored.window_rows
+        and same_reading
+        and not is_mended
+        and rows < earlier_rows - stored.rows_tonight // 2
+    ):
+        return f"its window has lost {earlier_rows - rows:,} rows"
+    return None
+
+
+def _lost_results(night: Night, stored: Night) -> str | None:
+    if stored.was_judged and night.status == "warming_up":
+        return f"this run has too few earlier nights to judge it ({night.reason})"
+    if not (changed := changed_settings(night, stored)):
+        return None
+    unjudged = stored.was_judged and night.status == "too_small" and not night.closed
+    if not night.succeeded or unjudged or (stored.scores and night.scores_note):
+        why = night.scores_note or night.reason
+        return f"with the changed {', '.join(changed)} this run could not do as much ({why})"
+    return None
+
+
+def changed_settings(night: Night, stored: Night) -> list[str]:
+    def differs(now: object, before: object) -> bool:
+        """A setting that the stored night's version lacked has not been changed."""
+        if isinstance(now, dict) and isinstance(before, dict):
+            return any(differs(now[key], before[key]) for key in now.keys() & before.keys())
+        return now != before
+
+    shared = (night.settings.keys() & stored.settings.keys()) - _PLUMBING
+    return sorted(key for key in shared if differs(night.settings[key], stored.settings[key]))
+
+
+def keep_alarm(run: Run, night: Night, stored: Night | None, settings: Settings) -> Night:
+    """Only other rows, or a person, end an incident. Other settings do not."""
+    if not (
+        stored
+        and stored.status == "drift"
+        and stored.content == night.content
+        and night.status == "ok"
+    ):
+        return night
+    marks = store_of(settings).marks()
+    if not changed_settings(night, stored) or all(
+        marks.accepts(i, night.date) for i in stored.incidents
+    ):
+        return night
+    _copy(store_of(settings).run_folder(stored), run.folder, QUARANTINE, SUSPECTS)
+    return night.model_copy(
+        update={name: getattr(stored, name) for name in ("status", "reason", "drift", "incidents")}
+    )
+
+
+def with_skipped_stages(run: Run, night: Night, stored: Night | None, settings: Settings) -> Night:
+    """A stage that a rerun skips keeps its earlier results."""
+    if stored is None or not stored.scores or not night.scores:
+        return night
+    old, night = store_of(settings).run_folder(stored), night.model_copy(deep=True)
+    assert night.scores is not None
+    if "structure" in settings.skip and stored.scores.rmse_sc is not None:
+        _copy(old, run.folder, INTERACTIONS, NIGHT_INTERACTIONS, ITEMS)
+        night.scores = night.scores.model_copy(
+            update={name: getattr(stored.scores, name) for name in _STRUCTURE}
+        )
+        night.scores.distributions = stored.scores.distributions | night.scores.distributions
+        night.kept_stages.append("structure")
+    if "benchmark" in settings.skip and stored.benchmark:
+        _copy(old, run.folder, BENCHMARK, f"{MODELS}/")
+        night.benchmark, night.accuracy, night.explanation = (
+            stored.benchmark,
+            stored.accuracy,
+            stored.explanation,
+        )
+        night.kept_stages.append("benchmark")
+    return night
+
+
+def with_history_of(night: Night, stored: Night | None) -> Night:
+    """An incident that is found again does not page again, and one that is not was mended."""
+    before = {each.id: each for each in (*stored.mended, *stored.incidents)} if stored else {}
+    still = {each.id: each for each in stored.incidents} if stored else {}
+    incidents = [
+        each.model_copy(
+            update={
+                "opened_at": each.opened_at
+                or getattr(still.get(each.id), "opened_at", None)
+                or night.stored_at
+            }
+        )
+        for each in night.incidents
+    ]
+    mended = [each for name, each in before.items() if name not in {i.id for i in incidents}]
+    return night.model_copy(update={"incidents": incidents, "mended": mended})
+
+
+def _copy(source: Place, target: Place, *names: str) -> None:
+    """Files, or folders whose names end in a slash. The old run is about to be deleted."""
+    for name in (file.name for file in files_under(source) if file.name.startswith(names)):
+        if isinstance(source, Path) and isinstance(target, Path):
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source / name, target / name)
+        else:
+            write_whole(target / name, (source / name).read_bytes())
