@@ -10,7 +10,7 @@ ENV PATH=/opt/recdq/bin:$PATH
 COPY constraints.txt docker/install-torch.sh /source/
 RUN sh /source/install-torch.sh /source/constraints.txt
 COPY . /source
-RUN pip install --no-cache-dir --constraint /source/constraints.txt /source
+RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[dask,postgres]'
 
 FROM ${BASE}
 # The same user and group as Airflow's image, so that both can write one store.
@@ -19,6 +19,8 @@ RUN useradd --uid 50000 --gid 0 --no-create-home --home-dir /tmp recdq \
 COPY --from=build /opt/recdq /opt/recdq
 # Only /data and /tmp are written, so the root file system can be read-only.
 ENV PATH=/opt/recdq/bin:$PATH HOME=/tmp NUMBA_CACHE_DIR=/tmp/numba PYTHONUNBUFFERED=1
+# GKE mounts the GPU's driver here, and leaves it to the image to look.
+ENV LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}/usr/local/nvidia/lib64
 USER 50000:0
 WORKDIR /data
 EXPOSE 9464

@@ -16,9 +16,11 @@ RUN pip list --format=freeze | sed 's/==.*/==/; s/[-_.]/./g; s/^/^/' > /tmp/sour
     && pip list --format=freeze | grep '^apache.airflow' >> /tmp/source/pins \
     && sh /tmp/source/install-torch.sh /tmp/source/pins
 COPY --chown=50000:0 . /tmp/source
-RUN pip install --no-cache-dir --constraint /tmp/source/pins '/tmp/source[airflow]' \
+RUN pip install --no-cache-dir --constraint /tmp/source/pins '/tmp/source[airflow,dask,postgres]' \
     && rm -r /tmp/source
 COPY --chown=50000:0 dags/ /opt/airflow/dags/
 
 # Only /data, /tmp and Airflow's home are written, so the root file system can be read-only.
 ENV NUMBA_CACHE_DIR=/tmp/numba MPLCONFIGDIR=/tmp/matplotlib XDG_CACHE_HOME=/tmp/cache
+# GKE mounts the GPU's driver here, and leaves it to the image to look.
+ENV LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}/usr/local/nvidia/lib64

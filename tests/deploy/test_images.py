@@ -3,14 +3,18 @@
 import datetime as dt
 import json
 import os
+import shutil
 import ssl
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
+from recdq.operations.shop import shop_log
 from recdq.store.folder import DatasetStore
 from tests.airflow.nights import write_shop
 from tests.deploy.processes import REPOSITORY, output
+from tests.logs.postgres import PASSWORD, postgres, postgres_server  # noqa: F401
 
 pytestmark = pytest.mark.deploy
 # What the Airflow image takes from Airflow's own: a user, a home, and Airflow in a virtualenv.
@@ -19,7 +23,14 @@ FROM debian
 RUN useradd --uid 50000 --gid 0 --create-home airflow && install -d -o 50000 /opt/airflow
 USER 50000
 ENV HOME=/home/airflow AIRFLOW_HOME=/opt/airflow PATH=/home/airflow/.local/bin:$PATH
+ENV LD_LIBRARY_PATH=/usr/lib
 RUN python -m venv ~/.local && pip install --no-cache-dir 'apache-airflow[postgres,fab]=={version}'
+"""
+ON_A_CLUSTER = """
+import distributed, subprocess, sys
+local = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+with distributed.LocalCluster(1, dashboard_address=None, **local) as cluster:
+    subprocess.run([*sys.argv[1:], "--cluster", cluster.scheduler_address], check=True)
 """
 
 
@@ -43,6 +54,9 @@ class Buildah:
         """Runs commands as the image's user, with a /data and a /tmp of its own under `data`."""
         container = self("from", "--pull-never", image).strip()
         root = Path(self("mount", container).strip())
+        # GKE mounts the GPU's driver here, and tells no one. Any library can stand in for it.
+        (driver := root / "usr/local/nvidia/lib64").mkdir(parents=True)
+        shutil.copy(next(root.glob("lib/*/libz.so.1")), driver / "libcuda.so.1")
         # Buildah cannot mount the root read-only, so each folder in it is mounted over itself.
         folders = ["etc", "home", "usr", "var", *read_only]
         volumes = [f"--volume={root / name}:/{name}:ro" for name in folders]
@@ -69,7 +83,21 @@ def buildah(program, tmp_path_factory):
     buildah("rmi", "--all", "--force")
 
 
-def test_the_cpu_image_runs_the_demo_as_its_user_on_a_read_only_root(buildah, tmp_path):
+def has_what_a_job_may_need(run, database, data):
+    """A night from PostgreSQL on a Dask cluster, and a GPU's driver."""
+    database.load("events", pa.Table.from_pandas(shop_log(dt.date(2024, 1, 1), 12, visitors=120)))
+    night = (
+        f"run {database.address} --table events --dataset sql --date 2024-01-12 --store /data/sql"
+    )
+    night += " --models mostpop --recipes vanilla"
+    run("env", f"PGPASSWORD={PASSWORD}", "python", "-c", ON_A_CLUSTER, "recdq", *night.split())
+    assert DatasetStore(data / "sql", "sql").night(dt.date(2024, 1, 12)).benchmark.arms[0].metrics
+    run("python", "-c", "import ctypes; ctypes.CDLL('libcuda.so.1')")
+    # An empty entry would have libraries loaded from the current folder.
+    assert all(run("printenv", "LD_LIBRARY_PATH").strip().split(":"))
+
+
+def test_the_cpu_image_runs_the_demo_as_its_user_on_a_read_only_root(buildah, postgres, tmp_path):  # noqa: F811
     buildah.build("recdq", REPOSITORY / "docker" / "Dockerfile", "--build-arg=BASE=debian")
     config = json.loads(buildah("inspect", "--type=image", "recdq"))["OCIv1"]["config"]
     run = buildah.container("recdq", tmp_path, read_only=["opt"])
@@ -79,9 +107,10 @@ def test_the_cpu_image_runs_the_demo_as_its_user_on_a_read_only_root(buildah, tm
     assert list((tmp_path / "data" / "recdq-demo" / "store" / "shop" / "nights").glob("*.json"))
     assert list((tmp_path / "tmp" / "numba").rglob("*.nbi"))
     assert run("find", "/opt", "/var/tmp", "-writable", "-not", "-type", "l") == ""
+    has_what_a_job_may_need(run, postgres, tmp_path / "data")
 
 
-def test_the_airflow_image_runs_a_night(buildah, tmp_path):
+def test_the_airflow_image_runs_a_night(buildah, postgres, tmp_path):  # noqa: F811
     file = REPOSITORY / "docker" / "airflow.Dockerfile"
     version = file.read_text().partition("BASE=apache/airflow:")[2].partition("-")[0]
     assert f"apache-airflow=={version}\n" in (REPOSITORY / "constraints.txt").read_text()
@@ -100,3 +129,6 @@ def test_the_airflow_image_runs_a_night(buildah, tmp_path):
     run(*airflow, "dags", "test", "recdq_shop_nightly", "--conf", '{"date": "2011-06-15"}')
     night = DatasetStore(tmp_path / "data" / "recdq-store", "shop").night(dt.date(2011, 6, 15))
     assert night.scores.users and night.benchmark.arms[0].metrics
+    (tmp_path / "data" / "recdq.yaml").unlink()
+    has_what_a_job_may_need(run, postgres, tmp_path / "data")
+    assert run("printenv", "LD_LIBRARY_PATH").startswith("/usr/lib:")
