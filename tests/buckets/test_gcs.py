@@ -57,10 +57,12 @@ def test_nights_are_stored_served_forgotten_and_pruned(files, call, monkeypatch)
     assert b"/reports/shop/2024-01-15.html" in index(locate(address))
     assert find_report(locate(address), "/reports/shop/2024-01-15.html")
 
-    user = max(stored.table(users)["user"], key=len)  # so no part of another's id
-    assert stored.holding(f"'{user}'") and stored.ending(".safetensors")
+    user = stored.table(users)["user"][0]
+    assert stored.holding(f"'{user}'") and any("/models/" in name for name in stored.names())
     call("forget", user)
-    assert not stored.holding(f"'{user}'") and not stored.ending(".safetensors")
+    assert not stored.holding(f"'{user}'") and not any(
+        "/models/" in name for name in stored.names()
+    )
 
     assert "pruned 1 night" in call("prune", "--retention-days", 30)
     assert stored.ending("/users.parquet") == []
