@@ -1,83 +1,144 @@
-"""False alarms and catches with default settings on the second half of each log.
+"""Incidents caught and false alarms, with default settings, beside a z-score on daily counts.
 
-The defaults were chosen on the first halves, and on other seeds of the generated shop. Evidently's
-default drift preset gets the same nights, with the window before each as its reference.
+The defaults were chosen on the first half of each log, and on other seeds of what is generated.
+Each fault is planted, at the size that `FAULTS` calls usual, in nights that were `ok` without it.
 """
 
-import datetime as dt
-import json
-import os
-import subprocess
-import sys
+import argparse
 import tempfile
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+import numpy as np
 
-from benchmarks.models.environments import python_of
-from recdq.drift.drill import CLEAN, faulty_copies, run_drill
-from recdq.drift.readings import Traffic
+from benchmarks.monitored import monitored_log
+from recdq.digests.cache import Digests
+from recdq.digests.rows import Rows
+from recdq.digests.window import Window
+from recdq.drift.drill import CLEAN, DrillResult, Trial, drill, summarise
+from recdq.drift.faults import FAULTS
 from recdq.drift.results import Marks
-from recdq.events.read import Log, log_from_table, read_log
-from recdq.operations.shop import shop_log
-from recdq.settings import Settings
+from recdq.night.sequence import backfill
+from recdq.settings import Settings, load_settings
+from recdq.sources.files import to_date
 
-FAULTS = {"swapped-users": (0.2, 1), "rekeyed-items": (0.3,), "bots": (0.1,)}
-SETTINGS = Settings(dataset="log")
-# Evidently takes seconds for each report, so it gets an even sample of the nights.
-EVIDENTLY_NIGHTS = 12
-
-
-def logs() -> Iterator[tuple[str, Log]]:
-    shop = pa.Table.from_pandas(shop_log(dt.date(2025, 1, 1), 365, seed=2027))
-    yield "generated shop", log_from_table(shop, SETTINGS, "shop")
-    folder = os.environ.get("RECDQ_TEST_DATA")
-    for name in ("online-retail", "deskdrop.csv.gz") if folder else ():
-        yield name.split(".")[0], read_log(SETTINGS.model_copy(update={"log": f"{folder}/{name}"}))
+LOGS = ("grocery", "shop", "online-retail", "deskdrop", "sessions", "site")
+SEEDS = {"first": 1, "second": 2027}
+PAST_NIGHTS = 28
 
 
-def label(fault: str, strength: float | None) -> str:
-    return f"{fault} {strength:.0%}" if strength else fault
+def counts(rows: Rows) -> list[int]:
+    return [len(rows), len(np.unique(rows.user)), len(np.unique(rows.item))]
 
 
-def evidently_alarms(log: Log, days: range) -> dict[str, list[bool]]:
-    nights = [day for day in days if len(log.night(day, SETTINGS).tonight())]
-    with tempfile.TemporaryDirectory() as folder:
-        for at in range(EVIDENTLY_NIGHTS):
-            day = nights[at * len(nights) // EVIDENTLY_NIGHTS]
-            traffic = Traffic.of(log.night(day, SETTINGS), SETTINGS)
-            copies = [(CLEAN, None, traffic), *faulty_copies(traffic, SETTINGS.seed, FAULTS)]
-            for fault, strength, copy in copies:
-                events = copy.events
-                ids = {
-                    "user": events.user_ids.take(events.user),
-                    "item": events.item_ids.take(events.item),
-                }
-                table = pa.table(ids | {"tonight": copy.is_tonight})
-                pq.write_table(table, Path(folder, f"{day}_{label(fault, strength)}.parquet"))
-        command = [python_of("evidently"), Path(__file__).with_name("with_evidently.py"), folder]
-        return json.loads(subprocess.check_output(command, env=os.environ | {"DO_NOT_TRACK": "1"}))
+class ZScore:
+    """Alarms when the rows, users or items are three deviations from the last four weeks' mean."""
+
+    def __init__(self, log: Window, days: range) -> None:
+        nights = [night for night in log.nights if days[0] - PAST_NIGHTS <= night <= days[-1]]
+        self._counts = {night: counts(log.rows([night])) for night in nights}
+
+    def alarms(self, trial: Trial) -> bool:
+        day = trial.case.day
+        past = np.array([own for n, own in self._counts.items() if day - PAST_NIGHTS <= n < day])
+        return bool((abs(counts(trial.case.tonight.rows) - past.mean(0)) > 3 * past.std(0)).any())
+
+
+def is_clean(log: Window, day: int) -> bool:
+    """Real logs have outages and floods of their own, on which an alarm is not false."""
+
+    def rows(days: range) -> list[int]:
+        return [log.counts[each].kept for each in days if each != day and each in log.nights]
+
+    neighbours = rows(range(day - 14, day + 15, 7)) or rows(range(day - 3, day + 4)) or [1]
+    return 0.5 <= log.counts[day].kept / np.median(neighbours) <= 2.5
+
+
+def trials(log: Window, days: range, settings: Settings, every: int) -> Iterator[Trial]:
+    sizes: dict[str, tuple[float]] = {}
+    for trial in drill(log, days, settings, Marks(), sizes):
+        if trial.fault == CLEAN:
+            sizes.clear()  # the drill reads them once this night's verdict is known
+            if not is_clean(log, day := trial.case.day):
+                continue
+            if every and day % every == 0 and not trial.verdict.incidents:
+                sizes |= {name: (fault.usual_size,) for name, fault in FAULTS.items()}
+        yield trial
+
+
+def real_nights(log: Window, days: range, settings: Settings) -> DrillResult:
+    """Clean nights as `recdq backfill` judges them, with the window's own signals."""
+    result = DrillResult(fault="clean, backfilled", strength=None)
+    for night in backfill(settings, to_date(days[0] - PAST_NIGHTS), to_date(days[-1])):
+        day = (night.date - to_date(0)).days
+        if day in days and night.was_judged and is_clean(log, day):
+            result.nights += 1
+            result.alarms += night.status != "ok"
+            result.rows += log.counts[day].kept
+            result.quarantined += sum(incident.quarantined for incident in night.incidents)
+            result.leading_signals = Counter(result.leading_signals) + Counter(
+                incident.signals[0] if incident.signals else "checks"
+                for incident in night.incidents[:1]
+            )
+    return result
+
+
+def measure(name: str, half: str, every: int, backfilled: bool) -> list[dict]:
+    with tempfile.TemporaryDirectory() as store:
+        options = monitored_log(name, SEEDS[half])
+        settings = load_settings(**options, store=store, dataset=name, skip="benchmark")
+        log = Digests(Path(store, name)).refresh(settings, None, lambda log: log.nights)
+        first, last = log.nights[0], log.nights[-1]
+        log, middle = log.within(first, last), (first + last) // 2
+        days = range(first + PAST_NIGHTS, middle) if half == "first" else range(middle, last + 1)
+        peer, theirs = ZScore(log, days), Counter[str]()
+
+        def with_peer() -> Iterator[Trial]:
+            for trial in trials(log, days, settings, every):
+                theirs[trial.fault] += peer.alarms(trial)
+                yield trial
+
+        results = summarise(with_peer())
+        results += [real_nights(log, days, settings)] if backfilled else []
+    return [result.model_dump() | {"z_score": theirs.get(result.fault)} for result in results]
+
+
+def show(name: str, results: list[dict]) -> None:
+    def share(part: int | None, whole: int) -> str:
+        return f"{part / whole:.1%}" if whole and part is not None else ""
+
+    print(f"\n| {name} | Nights | Alarms | z-score | Named | Precision | Recall | Quarantined |")
+    print("|---" * 8 + "|")
+    planted = [each for each in results if each["fault"] in FAULTS]
+    for each in results:
+        nights, both = each["nights"], each["bad_and_quarantined"]
+        cells = [each["fault"], nights, *(share(each[k], nights) for k in ("alarms", "z_score"))]
+        if each in planted:
+            cells += [share(each["named_right"], nights), share(both, each["quarantined"])]
+            cells += [share(both, each["bad_rows"]), ""]
+        else:
+            cells += [each["leading_signals"], "", "", share(each["quarantined"], each["rows"])]
+        print("| " + " | ".join(map(str, cells)) + " |")
+    if planted:
+        keys = ("alarms", "z_score", "named_right")
+        means = (np.mean([each[key] / each["nights"] for each in planted]) for key in keys)
+        print(f"| {len(planted)} faults | | " + " | ".join(f"{m:.1%}" for m in means) + " | | | |")
 
 
 def main() -> None:
-    print("| Log | Night | recdq | Evidently |\n|---|---|---|---|")
-    for name, log in logs():
-        first, last = log.rows["day"].to_numpy().min(), log.last_day()
-        second_half = range((first + last) // 2, last + 1)
-        results = run_drill(log, range(first, last + 1), second_half[0], SETTINGS, Marks(), FAULTS)
-        theirs = {} if "--alone" in sys.argv else evidently_alarms(log, second_half)
-        for result in results:
-            night = label(result.fault, result.strength)
-            ours = f"{result.alarms / result.nights:.1%} ({result.alarms} of {result.nights})"
-            alarms = theirs.get(night)
-            peer = (
-                f"{sum(alarms) / len(alarms):.0%} ({sum(alarms)} of {len(alarms)})"
-                if alarms
-                else ""
-            )
-            print(f"| {name} | {night} | {ours} | {peer} |", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--logs", nargs="+", choices=LOGS, default=LOGS)
+    parser.add_argument("--half", choices=SEEDS, default="second")
+    parser.add_argument("--every", type=int, default=3, help="days between planted nights, or 0")
+    parser.add_argument("--backfill", action="store_true", help="also run the clean nights whole")
+    arguments = parser.parse_args()
+    for name in arguments.logs:
+        is_small = name != "site"
+        results = measure(
+            name, arguments.half, arguments.every * is_small, arguments.backfill and is_small
+        )
+        show(name, results)
 
 
 if __name__ == "__main__":

@@ -15,10 +15,8 @@ SITE_DAYS = 150
 
 def monitored_log(name: str, seed: int) -> dict[str, str]:
     """The options that read a log. Real ones are in the folder that RECDQ_TEST_DATA names."""
-    real, file = (
-        Path(os.environ.get("RECDQ_TEST_DATA", "")),
-        KEPT / f"{name}-tracked-{seed}.parquet",
-    )
+    real = Path(os.environ.get("RECDQ_TEST_DATA", ""))
+    file = KEPT / f"{name}-tracked-{seed}.parquet"
     if name == "site":
         return {"log": str(site_log("million", SITE_DAYS, seed))}
     if name in ("online-retail", "deskdrop"):

@@ -16,6 +16,7 @@ from benchmarks.generated import LAST_DAY, SHAPES, shaped_log
 from benchmarks.models.environments import ROOT, python_of
 
 BENCHMARK = ("--models", "ease", "--recipes", "vanilla,coherent,sc-low", "--protocol", "last-event")
+EVERYONE = ("--max-events", "1000000000")  # as the peers train on everyone
 
 
 def measure(command: list[str | Path]) -> tuple[float, float]:
@@ -52,7 +53,7 @@ def main() -> None:
         log = log_of(shape, options.seed)
         run = [sys.executable, "-m", "recdq", "run", log, "--date", LAST_DAY, "--device", "cpu"]
         with tempfile.TemporaryDirectory() as folder:
-            nights = {"recdq": [*run, "--store", folder, *BENCHMARK]}
+            nights = {"recdq": [*run, "--store", folder, *BENCHMARK, *EVERYONE]}
             if not options.alone:
                 script = "benchmarks.night_with_peers"
                 nights["pandas, SciPy, LensKit"] = [python_of("lenskit"), "-m", script, log]

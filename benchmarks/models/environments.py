@@ -16,7 +16,6 @@ RECBOLE_NEEDS = (
 )
 # The arguments of each `pip install`. RecBole's own requirements would bring in Ray.
 INSTALLS = {
-    "evidently": ["evidently==0.7.23 pandas<3"],
     "implicit": ["implicit==0.7.3"],
     "rectools": ["rectools==0.19.0"],
     "lenskit": [f"lenskit==2025.8.1 {TORCH}"],
