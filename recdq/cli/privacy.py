@@ -26,8 +26,10 @@ def forget(
 
     if not (datasets := given.datasets()):
         raise InputError(f"{given.store()} has no datasets; check --store.")
-    for dataset in filter(needs_key, datasets):
-        users_key(dataset.privacy(), dataset.name)  # before any is changed
+    for dataset in datasets:  # before any is changed
+        dataset.check_format()
+        if needs_key(dataset):
+            users_key(dataset.privacy(), dataset.name)
     results = {}
     for dataset in datasets:
         results[dataset.name] = asdict(erased := privacy.forget(dataset, users))

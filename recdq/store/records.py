@@ -82,10 +82,8 @@ class Night(BaseModel):
     def _name_old_incidents(self) -> Self:
         """Version 0.1 stored a bad night with no incident."""
         if self.content is None and self.status in ("drift", "failed") and not self.incidents:
-            alerts, held = (
-                self.drift.alerts if self.drift else [],
-                self.rows_tonight * (self.status == "failed"),
-            )
+            alerts = self.drift.alerts if self.drift else []
+            held = self.rows_tonight * (self.status == "failed")
             self.incidents = [
                 Incident(
                     id=f"{self.date}-other",

@@ -23,13 +23,13 @@ class Pruned:
 def clear_dead_runs(store: DatasetStore) -> int:
     """Delete what killed runs left behind, and return how many they were."""
     cleared, runs = 0, store.runs()
-    dates = Counter(run.parent.name for run in runs)
+    surplus = Counter(run.parent.name for run in runs) - Counter(map(str, store.dates()))
     for run, files in runs.items():
         has_work = any(file.startswith(f"{WORK}/") for file in files)
         if has_work and not is_dead(run, files):
             continue
         # A replaced run is deleted just after the new record is written, unless killed between.
-        if (has_work or dates[run.parent.name] > 1) and _is_unpublished(store, run):
+        if (has_work or surplus[run.parent.name]) and _is_unpublished(store, run):
             remove_tree(run)
         elif has_work:
             remove_tree(run / WORK)

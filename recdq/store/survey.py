@@ -3,6 +3,7 @@
 import datetime as dt
 from contextlib import suppress
 
+from recdq.storage.bucket import rereading
 from recdq.storage.documents import DamagedError, read_document, write_document
 from recdq.storage.paths import Place, files_under, read_each
 from recdq.store.folder import DatasetStore
@@ -46,6 +47,7 @@ def _problem(store: DatasetStore, date: dt.date) -> str | None:
     return None
 
 
+@rereading
 def _is_whole(table: Place) -> bool:
     with suppress(FileNotFoundError), table.open("rb") as file:
         file.seek(max(file.seek(0, 2) - len(_PARQUET_END), 0))

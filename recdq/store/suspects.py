@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from recdq.drift.results import Incident
 from recdq.drift.sql import is_among
+from recdq.storage.bucket import rereading
 from recdq.storage.documents import DamagedError
 from recdq.storage.tables import open_table, read_table
 from recdq.store.folder import QUARANTINE, SUSPECTS, DatasetStore
@@ -36,6 +37,7 @@ def with_accounts(store: DatasetStore, night: Night, incident: Incident) -> Inci
     return incident.model_copy(update={"condition": None}) if incident.accounts else incident
 
 
+@rereading
 def example_rows(store: DatasetStore, night: Night, incident: Incident) -> list[dict[str, Any]]:
     """A few of its quarantined rows: `user`, `item`, `time`, and the source's `file` and `row`."""
     with (

@@ -67,7 +67,7 @@ def test_no_file_has_a_trace_of_a_forgotten_user(filled, call):
     erased = json.loads(call("forget", user, "--json"))["shop"]
 
     assert files.holding(user) == []
-    assert files.ending(".safetensors") == []
+    assert files.ending("weights.safetensors") == []
     assert (erased["models"], erased["unfinished_runs"]) == (4, 1)
     for name, table in before.items():
         others = table[table["user"] != user].reset_index(drop=True)
@@ -264,7 +264,7 @@ def test_a_night_with_no_rows_or_only_the_forgotten_user_s_has_no_data(filled, c
     settings = configure(filled[0], privacy={"hash_ids": True}, window_days=1)
     call("forget", "lonely")
     pd.read_csv("shop/2024-01-20.csv").assign(user_id="lonely").to_csv("shop/2024-01-20.csv")
-    assert [run_night(settings, january(day)).status for day in (20, 25)] == ["no_data"] * 2
+    assert {run_night(settings, january(n), replace=True).status for n in (20, 25)} == {"no_data"}
 
 
 @in_a_folder

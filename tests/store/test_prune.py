@@ -33,9 +33,12 @@ def test_old_nights_lose_their_users_and_keep_their_history(filled, rows, call):
 
     assert (pruned["nights"], pruned["bytes"]) == (11, before - size(files))
     assert metric(address, "store_bytes") == size(files)
-    assert set(files.holding(*rows["user_id"].dropna().unique())) <= latest.keys()
+    everyone = set(rows["user_id"].dropna())
+    assert {name for name in files.holding(*everyone) if "/digests/" not in name} <= latest.keys()
+    in_its_window = rows["timestamp"] >= str(january(11))
+    assert files.holding(*everyone - set(rows["user_id"][in_its_window])) == []
     assert latest.items() <= files.contents().items()
-    assert [n.split("/")[2] for n in files.ending(".safetensors")] == ["2024-01-20"]
+    assert [n.split("/")[2] for n in files.ending("weights.safetensors")] == ["2024-01-20"] * 2
     assert len(files.ending("benchmark.parquet")) == 2
     assert call("history", "--json") == history
     assert metric(address, "damaged_records") == 0

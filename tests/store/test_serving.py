@@ -133,5 +133,6 @@ def test_nothing_phones_home(rows):
         import atexit; atexit._run_exitfuncs()
         print("tried:", tried)
     """
-    said = output([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": str(REPOSITORY)})
+    variables = {"PYTHONPATH": str(REPOSITORY), "RECDQ_PRIVACY_KEY": "k" * 32}
+    said = output([sys.executable, "-c", code], env=os.environ | variables)
     assert "recdq_benchmark_accuracy{" in said and said.endswith("tried: []\n")
