@@ -24,14 +24,7 @@ from recdq.events.nights import NO_DAY
 from recdq.events.raw import Raw, gather, request_for
 from recdq.events.read import Problem
 from recdq.events.reasons import REASONS
-from recdq.events.rows import (
-    SOUND,
-    Cleaner,
-    commonest_types,
-    dropped_for,
-    nights_at,
-    nights_of,
-)
+from recdq.events.rows import SOUND, Cleaner, commonest_types, dropped_for, nights_at, nights_of
 from recdq.events.times import DAY_MICROSECONDS, AmbiguousDatesError, DateOrder, form_of
 from recdq.events.values import one_chunk, to_numpy
 from recdq.settings import Settings
@@ -86,10 +79,8 @@ class Digester:
                 except AmbiguousDatesError:
                     raise
                 except InputError as error:
-                    file, own = (
-                        FileDigest(path=part.path, day=part.day, problem=Problem.of(error)),
-                        [],
-                    )
+                    file = FileDigest(path=part.path, day=part.day, problem=Problem.of(error))
+                    own = []
                 files.append(file)
                 for night, piece in own:
                     pieces[night].append(piece)

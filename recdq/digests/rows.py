@@ -75,10 +75,8 @@ class Rows:
 
     def compact(self) -> Self:
         """The same rows without the ids that none of them uses."""
-        (user, users), (item, items) = (
-            _compact(self.user, self.users),
-            _compact(self.item, self.items),
-        )
+        user, users = _compact(self.user, self.users)
+        item, items = _compact(self.item, self.items)
         return replace(self, user=user, users=users, item=item, items=items)
 
     def in_order(self) -> Self:

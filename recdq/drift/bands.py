@@ -39,10 +39,8 @@ class Band:
         value, sample = (float(np.nan_to_num(each[at])) for each in (self.value, self.sample))
         reading = Reading(name=self.signal.name, slice=slice_, value=value, sample=sample)
         if np.isfinite(self.strength[at]):
-            reading.expected, reading.strength = (
-                float(self.expected[at]),
-                max(float(self.strength[at]), 0),
-            )
+            reading.expected = float(self.expected[at])
+            reading.strength = max(float(self.strength[at]), 0)
             setattr(reading, "high" if self.side == HIGH else "low", float(self.limit[at]))
         return reading
 

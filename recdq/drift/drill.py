@@ -40,7 +40,8 @@ class Trial:
     def is_named_right(self) -> bool:
         if self.fault == CLEAN or not (incidents := self.verdict.incidents):
             return False
-        return incidents[0].kind in FAULTS[self.fault].kinds and self.planted.is_place(incidents[0])
+        first = incidents[0]
+        return first.kind in FAULTS[self.fault].kinds and bool(self.planted.is_place(first))
 
 
 class DrillResult(BaseModel):
@@ -91,11 +92,9 @@ def drill(
     """Judge the nights in turn, as a backfill would, and a copy of each with every fault."""
     sizes = {name: fault.sizes for name, fault in FAULTS.items()} if sizes is None else sizes
     assert log.days is not None
-    tallies, incidents, quarantine = (
-        Tallies(log.place),
-        dict[int, list](),
-        dict[int, NightQuarantine](),
-    )
+    tallies = Tallies(log.place)
+    incidents = dict[int, list]()
+    quarantine = dict[int, NightQuarantine]()
     for day in each([day for day in days if day in log.nights], "Drilling"):
         night = log.within(log.days[0], day)
         recorded = {

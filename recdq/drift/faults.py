@@ -30,10 +30,8 @@ def _without(ground: Ground, start: float, end: float) -> Planted:
     """The place is right if it is within an hour of the last and the next event."""
     clock = ground.clock
     lost = (clock >= start) & (clock < end)
-    before, after = (
-        clock[clock < start].max(initial=0),
-        clock[clock >= end].min(initial=DAY_MICROSECONDS),
-    )
+    before = clock[clock < start].max(initial=0)
+    after = clock[clock >= end].min(initial=DAY_MICROSECONDS)
 
     def is_place(incident: Incident) -> bool:
         first, last = (_minutes(each) * MINUTE for each in incident.hours or ("99:00", "99:00"))
@@ -153,10 +151,8 @@ def rekey_items(ground: Ground, share: float) -> Planted:
     rows, catalogue = ground.rows, ground.history.items.text
     catalogue = catalogue.take(np.unique(ground.history.item))
     moved = ground.some(np.arange(len(rows.items)), share)
-    chosen, other = (
-        np.isin(rows.item, moved),
-        ground.rng.integers(len(catalogue), size=len(rows.items)),
-    )
+    chosen = np.isin(rows.item, moved)
+    other = ground.rng.integers(len(catalogue), size=len(rows.items))
     return Planted(
         ground.renamed(rows, "item", chosen, catalogue.take(other[rows.item[chosen]])), chosen
     )
@@ -221,10 +217,8 @@ def empty_column(ground: Ground, share: float) -> Planted:
     )
     if not filled:
         raise InapplicableError
-    name, chosen = (
-        ground.rng.choice(filled),
-        np.isin(ground.rows.user, ground.users(share)) | (share == 1),
-    )
+    name = ground.rng.choice(filled)
+    chosen = np.isin(ground.rows.user, ground.users(share)) | (share == 1)
     return Planted(
         _with_value(ground.rows, Value(name, MISSING, None), chosen),
         chosen,

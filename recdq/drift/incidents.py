@@ -171,11 +171,9 @@ def continue_or_open(
         same = [earlier for earlier in unmatched if _is_same(incident, earlier)]
         if earlier := min(same, key=lambda each: each.kind != incident.kind, default=None):
             unmatched.remove(earlier)
-            incident.id, incident.since, incident.opened_at = (
-                earlier.id,
-                earlier.since,
-                earlier.opened_at,
-            )
+            incident.id = earlier.id
+            incident.since = earlier.since
+            incident.opened_at = earlier.opened_at
             incident.nights = earlier.nights + (earlier.since < date)
         else:
             name = f"{date}-{incident.kind.replace('_', '-')}"

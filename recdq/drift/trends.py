@@ -174,10 +174,8 @@ def judge_trends(
         verdict.status, verdict.alerts, verdict.reason = "drift", alerts, alerts[0].message
         verdict.streak = len(_streak(nights, new_normal)) + 1
     elif all(reading.strength is None for reading in verdict.readings):
-        needed, there = (
-            settings.min_baseline_nights,
-            max((len(history[r.key]) for r in readings), default=0),
-        )
+        needed = settings.min_baseline_nights
+        there = max((len(history[r.key]) for r in readings), default=0)
         verdict.status = "warming_up"
         verdict.reason = (
             f"Drift needs {needed} earlier nights to compare with, and there are {there}."

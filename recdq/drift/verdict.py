@@ -19,6 +19,7 @@ from recdq.sources.files import to_date
 CALM = 0.7  # an open incident ends only on a night that is this far inside its band
 # From this rank on, a finding is a side effect of almost any fault, and opens no second incident.
 SIDE_EFFECTS = 60
+VAGUE = 80  # and from this one on, it says little of the cause
 
 
 @dataclass
@@ -44,10 +45,8 @@ def judge_case(case: Case, monitor: Monitor) -> Verdict:
         findings = []
         _unjudged(verdict, "warming_up", reason)
     elif not case.is_large_enough:
-        judgement.status, judgement.reason = (
-            "too_small",
-            "The night has too few events or users to be judged.",
-        )
+        judgement.status = "too_small"
+        judgement.reason = "The night has too few events or users to be judged."
     if case.is_large_enough and (shape := usual_hours(case)) is not None:
         both = (case.counted.tallies[-1]["hours"], shape * case.tonight.visits)
         judgement.hours = (
@@ -178,8 +177,12 @@ def _is_what_was_taken(finding: Finding, whole: Case, held: np.ndarray) -> bool:
 
 
 def _lead_of(alarming: list[Finding]) -> Finding:
-    """The first, unless it finds a loss that is a small part of what the whole night lacks."""
+    """The first, unless another is far stronger, or finds far more rows missing."""
     first = alarming[0]
+    if first.rank >= SIDE_EFFECTS:
+        telling = [finding for finding in alarming if finding.rank < VAGUE]
+        strongest = max((finding.reading.strength or 0 for finding in telling), default=0)
+        first = next((f for f in telling if 3 * (f.reading.strength or 0) > strongest), first)
     if first.kind != "missing_events" or (found := first.evidence()).quarters:
         return first
     losses = [(f, f.evidence()) for f in alarming if f.kind == "missing_events"]

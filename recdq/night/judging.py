@@ -96,10 +96,8 @@ def judge(run: Run, night: Night, settings: Settings) -> Night:
     verdict.judgement.new_normal = learnt
     run.note_tallies(monitor.tally_names)
     if verdict.incidents:
-        ids, paths = (
-            [incident.id for incident in verdict.incidents],
-            [file.path for file in log.files],
-        )
+        ids = [incident.id for incident in verdict.incidents]
+        paths = [file.path for file in log.files]
         write_table(
             run.folder / QUARANTINE,
             quarantine_table(case.tonight.rows, verdict.held_by, ids, paths),
@@ -126,15 +124,11 @@ def _suspects(verdict: Verdict, traffic: Traffic) -> pa.Table:
     for at, (incident, evidence) in enumerate(
         zip(verdict.incidents, verdict.evidence, strict=True)
     ):
-        alert, held = (
-            verdict.judgement.alerts[at],
-            traffic.rows.take((verdict.held_by == at) & traffic.known),
-        )
+        alert = verdict.judgement.alerts[at]
+        held = traffic.rows.take((verdict.held_by == at) & traffic.known)
         for kind, codes in (("user", evidence.accounts), ("item", evidence.items)):
-            ids, rows = (
-                getattr(held, f"{kind}s"),
-                np.bincount(getattr(held, kind), minlength=len(getattr(held, f"{kind}s"))),
-            )
+            ids = getattr(held, f"{kind}s")
+            rows = np.bincount(getattr(held, kind), minlength=len(getattr(held, f"{kind}s")))
             for code in (
                 ()
                 if codes is None

@@ -73,10 +73,8 @@ class ReadAhead:
         (first, day), store = _days(settings, date, past), store_of(settings)
         held = self._log.days if self._log and self._erasures == store.privacy().erasures else None
         if self._log is None or not held or first < held[0] or day > held[1]:
-            self._erasures, days = (
-                store.privacy().erasures,
-                (first, min(day + NIGHTS_READ_AHEAD, self._last)),
-            )
+            self._erasures = store.privacy().erasures
+            days = (first, min(day + NIGHTS_READ_AHEAD, self._last))
             if self._log:
                 trim_digests(settings)
             self._log = Digests(store.folder).refresh(settings, days, lambda log: log.nights)

@@ -144,11 +144,9 @@ def with_skipped_stages(run: Run, night: Night, stored: Night | None, settings: 
         night.kept_stages.append("structure")
     if "benchmark" in settings.skip and stored.benchmark:
         _copy(old, run.folder, BENCHMARK, f"{MODELS}/")
-        night.benchmark, night.accuracy, night.explanation = (
-            stored.benchmark,
-            stored.accuracy,
-            stored.explanation,
-        )
+        night.benchmark = stored.benchmark
+        night.accuracy = stored.accuracy
+        night.explanation = stored.explanation
         night.kept_stages.append("benchmark")
     return night
 

@@ -26,10 +26,8 @@ def drill_nights(
     days = range(to_day(first) if first else last_day - NIGHTS_BY_DEFAULT + 1, last_day + 1)
     if not days:
         raise InputError(f"--from {first} is after the last night; choose an earlier day.")
-    span, trial = (
-        (days[0] - max(settings.window_days, settings.drift.baseline_nights), last_day),
-        None,
-    )
+    span = (days[0] - max(settings.window_days, settings.drift.baseline_nights), last_day)
+    trial = None
     with tempfile.TemporaryDirectory(prefix="recdq-") as scratch:
         log = Digests(Path(scratch)).refresh(settings, span, lambda log: log.nights).within(*span)
         if not log.dated:

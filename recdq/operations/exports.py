@@ -94,10 +94,8 @@ def clean(
         logger.warning(
             "No night is stored for %s, so its rows have not been checked; run it first.", date
         )
-    days, quarantine = (
-        (to_day(date) - settings.window_days + 1, to_day(date)),
-        quarantine_in(settings, date),
-    )
+    days = (to_day(date) - settings.window_days + 1, to_day(date))
+    quarantine = quarantine_in(settings, date)
     pairs = None if recipe is None else _training_pairs(settings, date, recipe, share)
     failed = {to_day(night.date) for night in nights if night.status == "failed"}
     schema, runs = _read(settings, days, quarantine, failed | {days[0] - 1, days[1] + 1})
@@ -211,10 +209,8 @@ def _training_pairs(
 
 def _beside_the_log(out: str | Path, settings: Settings) -> Place:
     """The source is never changed, and a file inside it would be read as part of it."""
-    place, log = (
-        locate(out if isinstance(out, Path) or "://" in out else Path(out)),
-        str(settings.log),
-    )
+    place = locate(out if isinstance(out, Path) or "://" in out else Path(out))
+    log = str(settings.log)
     if not place.name.lower().endswith((".parquet", ".pq")):
         raise InputError(f"--out names the Parquet file to write; make it {place}.parquet.")
     target = str(place.resolve()) if isinstance(place, Path) else str(place)

@@ -10,10 +10,8 @@ from recdq.store.suspects import example_rows, with_accounts
 
 
 def night_entry(store: DatasetStore, night: Night) -> dict[str, Any]:
-    readings, marks = (
-        night.drift.readings if night.drift else [],
-        store.marks() if night.incidents else None,
-    )
+    readings = night.drift.readings if night.drift else []
+    marks = store.marks() if night.incidents else None
     return {
         "dataset": night.dataset,
         "date": night.date,
@@ -52,12 +50,10 @@ def incident_entry(store: DatasetStore, life: Life, in_full: bool = True) -> dic
 
 def commands_for(dataset: str, life: Life) -> dict[str, str]:
     """What to type next, by what each does. They need the dataset's recdq.yaml."""
-    named, first, last, incident = (
-        f"--dataset {shlex.quote(dataset)}",
-        life.dates[0],
-        life.dates[-1],
-        life.latest.id,
-    )
+    named = f"--dataset {shlex.quote(dataset)}"
+    first = life.dates[0]
+    last = life.dates[-1]
+    incident = life.latest.id
     if life.state == "accepted":
         return {"Take the acceptance back": f"recdq incidents {named} --undo {incident}"}
     if life.state == "mended":

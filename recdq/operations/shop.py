@@ -38,10 +38,8 @@ def shop_log(
         """By weight within each given aisle, or in the whole shop for aisle -1."""
         cumulative = np.concatenate(([0], np.cumsum(weight)))
         edges = cumulative[np.searchsorted(aisle, np.arange(AISLES + 1))]
-        low, high = (
-            np.where(aisles < 0, 0, edges[aisles]),
-            edges[np.where(aisles < 0, -1, aisles + 1)],
-        )
+        low = np.where(aisles < 0, 0, edges[aisles])
+        high = edges[np.where(aisles < 0, -1, aisles + 1)]
         return np.searchsorted(cumulative, rng.uniform(low, high), side="right") - 1
 
     favourites = pick(popularity * (launch == 0), np.tile(likes, 5))

@@ -138,10 +138,8 @@ def _file_checks(window: Window, settings: Settings, context: Context) -> list[C
     if context.strays_before and any(lost.values()):
         # Where neither order nor a name gives their night, those that are new are the new nights'.
         before, night = context.strays_before
-        new, since = (
-            sum(lost.values()) - before,
-            sum(c.rows for n, c in window.counts.items() if n > night),
-        )
+        new = sum(lost.values()) - before
+        since = sum(c.rows for n, c in window.counts.items() if n > night)
         shares.append((max(lost, key=lost.__getitem__), new, since + max(new, 0)))
     for reason, count, rows in shares:
         if count > tolerated(reason, rows, settings):

@@ -29,11 +29,9 @@ def test_clean_and_quarantine_share_out_the_window_and_leave_the_source_alone(
     call("clean", "--date", NIGHT, "--out", "clean.parquet")
     call("quarantine", "--date", NIGHT, "--out", "deep/held.parquet")
 
-    clean, held, rows = (
-        pd.read_parquet("clean.parquet"),
-        pd.read_parquet("deep/held.parquet"),
-        window(site),
-    )
+    clean = pd.read_parquet("clean.parquet")
+    held = pd.read_parquet("deep/held.parquet")
+    rows = window(site)
     rows = rows[(rows["user_id"] != user) & ~rows["n"].isin(held["n"])].reset_index(drop=True)
     pd.testing.assert_frame_equal(clean, rows)
     assert not clean["n"].str.startswith("bad").any() and user not in set(held["user_id"])

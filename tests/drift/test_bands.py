@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from recdq.drift.bands import HIGH, LOW, Baseline
+from recdq.drift.detectors import signals
 from recdq.drift.forecast import forecast
 from recdq.drift.monitor import Monitor
 from recdq.drift.signals import Signal
@@ -30,7 +31,6 @@ def test_false_alarms_keep_to_the_rate_however_many_groups_share_it(users, wande
 
 
 def test_the_signals_of_a_night_share_one_budget(site):
-    from recdq.drift.detectors import signals
     from recdq.drift.past import Past
     from recdq.drift.tallies import Tallies
     from recdq.drift.trends import PART_OF_BUDGET, TRENDS

@@ -34,10 +34,8 @@ def night(site):
         ["user_id", "timestamp"], kind="stable", na_position="first"
     ).reset_index(drop=True)
     user, time = rows["user_id"].fillna(""), rows["timestamp"]
-    by_pause, by_clock = (
-        time.diff() > pd.Timedelta("30min"),
-        time.dt.floor("10min").diff() > pd.Timedelta(0),
-    )
+    by_pause = time.diff() > pd.Timedelta("30min")
+    by_clock = time.dt.floor("10min").diff() > pd.Timedelta(0)
     visit = ((user != user.shift()) | by_pause.where(user != "", by_clock)).cumsum()
     rows = rows.assign(visit=visit, weight=1 / visit.map(visit.value_counts()))
     history = pd.concat(map(site.of, map(day, range(-28, 0)))).dropna(subset="user_id")
@@ -240,10 +238,8 @@ def test_the_emptiest_stretch_is_the_one_that_a_g_test_finds(seed):
     seen, usual = (np.append(0, np.cumsum(each)) for each in (visits, shape))
     inside, p, total = seen[end] - seen[start], usual[end] - usual[start], visits.sum()
     thin = (inside * (1 - p) < 0.6 * (total - inside) * p) & (p < 0.999)
-    counts, expected = (
-        np.array([inside, total - inside])[:, thin],
-        total * np.array([p, 1 - p])[:, thin],
-    )
+    counts = np.array([inside, total - inside])[:, thin]
+    expected = total * np.array([p, 1 - p])[:, thin]
     g = stats.power_divergence(counts, expected, lambda_="log-likelihood").statistic
     found = emptiest(visits[None], shape[None], np.array([np.inf]))[0, 1]
     assert found == pytest.approx(

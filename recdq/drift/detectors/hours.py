@@ -65,10 +65,8 @@ def judge(case: Case) -> Iterator[Finding]:
     yield whole.finding(EMPTY, 0, 50)
     yield whole.finding(THIN, 1, 53)
     fit, visits = whole.fits[0], case.tonight.visits
-    value, limit = (
-        np.sqrt(fit.shift),
-        max(CHANCE + 1.7, np.sqrt(SMALLEST_SHIFT * visits), whole.usual_thinness),
-    )
+    value = np.sqrt(fit.shift)
+    limit = max(CHANCE + 1.7, np.sqrt(SMALLEST_SHIFT * visits), whole.usual_thinness)
     reading = Reading(name=SHIFT.name, value=value, sample=visits, expected=0, high=limit)
     reading.strength = value / limit * whole.is_shifted(0)
     yield Finding(reading, "shifted_times", _CLOCK, 49, lambda: whole.shifted(0))
@@ -116,10 +114,8 @@ class _Days:
         return bool(self.fits[group].shift > self.fits[group].gaps[0, 0])
 
     def shifted(self, group: int) -> Evidence:
-        everything, hours = (
-            np.ones(len(self.case.tonight.rows), bool),
-            round(self.fits[group].quarters / 2) / 2,
-        )
+        everything = np.ones(len(self.case.tonight.rows), bool)
+        hours = round(self.fits[group].quarters / 2) / 2
         return Evidence(everything, search=False, within=self.within[group], shift_hours=hours)
 
     def finding(self, signal: Signal, kind: int, rank: int) -> Finding:

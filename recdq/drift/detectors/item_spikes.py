@@ -93,7 +93,8 @@ def _evidence(case: Case, items: np.ndarray) -> Evidence:
     everyone, new = (
         np.bincount(rows.item[first], w, len(rows.items)) for w in (None, is_new[first])
     )
-    pushed = items[new[items] > 0.7 * everyone[items]]  # the others may be the accounts' cover
+    share = new[items] / np.maximum(everyone[items], 1)
+    pushed = items[share > max(0.7, share.max() - 0.1)]  # the others are the accounts' cover
     elsewhere = (
         np.average(is_new[~theirs], weights=case.tonight.weight[~theirs]) if not theirs.all() else 1
     )

@@ -62,6 +62,8 @@ def _vanished(sample: Sample, now: np.ndarray) -> float:
     """The share of the steadily popular items that have all but gone."""
     counts = (sample.history.item_counts, sample.history.recent_counts)
     expected = np.minimum(*(each / max(each.sum(), 1e-9) for each in counts)) * now.sum()
+    # What a few spiking items take leaves less for all the others.
+    expected *= 1 - np.sort(np.maximum(now - expected, 0))[-20:].sum() / max(now.sum(), 1)
     popular = expected >= 5
     return np.mean(now[popular] <= expected[popular] / 4) if popular.sum() >= 10 else 0
 

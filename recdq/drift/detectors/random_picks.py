@@ -54,10 +54,8 @@ def _chance(sample: Sample, doubt_of_new: float) -> np.ndarray:
 
 
 def measure(sample: Sample) -> Tally:
-    is_new, entries = (
-        sample.past_user < 0,
-        np.bincount(sample.entry_user, minlength=len(sample.past_user)),
-    )
+    is_new = sample.past_user < 0
+    entries = np.bincount(sample.entry_user, minlength=len(sample.past_user))
     picks = _chance(sample, DOUBT_OF_NEW) * entries / entries.sum()
     # One regular on a tour of the back catalogue is no incident.
     of_known = picks[~is_new].sum() - picks[~is_new].max(initial=0)

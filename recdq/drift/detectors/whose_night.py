@@ -27,7 +27,7 @@ SIGNALS = (MISFIT,)
 SWAPPED = 0.2  # the share that the test is keenest on
 MOST_EVIDENCE = 3  # from one user, who may have lent their account
 MOST_SWAPPED = 0.6  # with more than this, the rest are not to be trusted either
-SURE = 0.6
+SURE = 0.5
 
 
 def measure(sample: Sample) -> Tally:
