@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 _ARM = ("model", "recipe", "share")
 _SIGNAL = ("signal", "slice")
+_INCIDENT = ("incident", "since")
+Sample = tuple[str, dict[str, str], float | None]  # the name has no `recdq_`
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,28 @@ _METRICS = {
         "When the latest night with sound data was stored, or 0 if there is none."
     ),
     "missed_nights": Metric("Open days in a row, up to the latest, that failed or had no data."),
+    "empty_nights": Metric(
+        "Open days in a row with no data, or 0 if they follow an incident that tells of the loss."
+    ),
+    "unjudged_nights": Metric(
+        "Nights in a row that passed their checks and got no verdict, a first warm-up aside."
+    ),
     "run_failed": Metric("1 while a run's error in this stage is unmended.", ("stage",)),
     "damaged_records": Metric("Nights and other records in the store that cannot be read."),
     "store_bytes": Metric("The size of the dataset's files after its last run, prune or forget."),
     "stage_duration_seconds": Metric("Time that the latest night spent in a stage.", ("stage",)),
     # Is the data sound?
+    "open_incidents": Metric("Incidents that are open, and neither accepted nor marked."),
+    "incident_info": Metric(
+        "1 for each of them, with its kind and place on its latest night, and its page.",
+        (*_INCIDENT, "kind", "place", "page"),
+    ),
+    "incident_nights": Metric("The nights that it has lasted.", _INCIDENT),
+    "incident_rows": Metric("Its bad or missing rows on its latest night.", _INCIDENT),
+    "incident_page_timestamp_seconds": Metric(
+        "When it began to page. One that is only a ticket has none.", _INCIDENT
+    ),
+    "rows_quarantined": Metric("Quarantined rows in the latest scored window."),
     "checks_failed": Metric("Checks that the latest night failed, empty closed days aside."),
     "check_failed": Metric("1 if that night failed this check, else 0.", ("check",)),
     "night_rows": Metric("Rows of the latest night itself."),
@@ -106,11 +125,22 @@ _METRICS = {
     # How good is the user's own recommender?
     "evaluation_timestamp_seconds": Metric("When `recdq evaluate` last stored a result."),
     "evaluation_accuracy": Metric("Accuracy of the production lists.", ("metric",)),
+    "evaluation_ndcg_bound": Metric(
+        "The low and high end of their NDCG@10's interval.", ("bound",)
+    ),
+    "evaluation_coverage": Metric(
+        "Share of active users who had a list, or of the catalogue that is listed.", ("measure",)
+    ),
+    "evaluation_limit": Metric(
+        "The least NDCG@10 or coverage that earlier evaluations make usual.", ("measure",)
+    ),
+    "evaluation_low": Metric("1 if it is under that limit beyond doubt, else 0.", ("measure",)),
     "evaluation_decile_ndcg": Metric("NDCG@10 of the production lists by CS decile.", ("decile",)),
     "evaluation_reproduction": Metric(
         "Correlation of a measure between the production lists and their users' histories.",
         ("measure",),
     ),
+    "evaluation_users": Metric("Active users, on whom the lists were judged."),
     "evaluation_users_without_list": Metric("Active users for whom there was no list."),
 }
 METRICS = {f"recdq_{name}": metric for name, metric in _METRICS.items()}

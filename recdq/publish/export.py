@@ -13,8 +13,8 @@ from prometheus_client.openmetrics import exposition as openmetrics
 from prometheus_client.registry import Collector
 
 from recdq.errors import RecdqError
-from recdq.publish.catalogue import METRICS
-from recdq.publish.samples import Sample, samples
+from recdq.publish.catalogue import METRICS, Sample
+from recdq.publish.samples import samples
 from recdq.settings.dataset import Export
 from recdq.storage.paths import Place, read_each, write_whole
 from recdq.store.folder import DatasetStore, datasets_in

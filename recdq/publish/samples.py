@@ -2,119 +2,107 @@
 
 import datetime as dt
 from collections.abc import Iterator
+from functools import partial
 from typing import get_args
 
-from recdq.analysis.summary import Explanation, Reproduction
-from recdq.benchmark.summary import ArmSummary
-from recdq.drift.results import Judgement, Marks, NewNormal
+from recdq.drift.results import Incident, Judgement, Marks, NewNormal
 from recdq.drift.signals import family_of
-from recdq.errors import RecdqError
-from recdq.settings.dataset import DriftSettings
-from recdq.storage.documents import noting
+from recdq.publish import addresses, production
+from recdq.publish.accuracy_samples import benchmark_samples, evaluation_samples
+from recdq.publish.catalogue import Sample
+from recdq.publish.standing import Standing, is_rest, is_settled
 from recdq.store.folder import DatasetStore
-from recdq.store.records import Evaluation, Night, Scores, Status
-from recdq.store.survey import known_damage, last_survey
+from recdq.store.records import Night, Scores, Status
 
-Sample = tuple[str, dict[str, str], float | None]  # the name has no `recdq_`
-# Measures stand through a failed or closed night, but not for ever.
-CARRIED_FOR = dt.timedelta(days=14)
-# One bad file must not take down the dataset's other metrics, or other datasets'.
-UNREADABLE = (RecdqError, OSError)
 WHOLE_LOG = "all"
-# Other signals give a slice only their strength, or each slice would add 75 series.
+# Any other signal gives only its strength until it leads an incident, to stay within 500 series.
+SIGNALS_IN_FULL = frozenset(
+    """history_match history_affinity fresh_conditional_surprise unseen_pair_share popularity_match
+    fresh_surprise unknown_user_share unknown_item_share random_pick_share top_item_share
+    repeat_share anonymous_share volume events_per_user mean_rating rmse_sc window_surprise
+    window_surprise_spread window_conditional_surprise window_conditional_surprise_spread""".split()  # noqa: SIM905
+)
 SIGNALS_BY_SLICE = ("history_match", "volume")
-DAY = 86_400
-LONGEST_CLOSURE_DAYS = 31
 
 
 def samples(store: DatasetStore, as_of: dt.date | None = None) -> Iterator[Sample]:
     """As things stand, or as they stood on a past night."""
-    damaged: list[str] = []
-    nights: list[Night] = []
-    with noting(damaged, *UNREADABLE):
-        for night in store.nights(as_of + dt.timedelta(1) if as_of else dt.date.max, damaged):
-            enough = nights and nights[0].date - night.date > CARRIED_FOR
-            if enough and any(earlier.succeeded for earlier in nights):
-                break
-            nights.append(night)
-            if night.scores and night.drift and not night.closed:
-                # Earlier nights can now add only a benchmark, or damage.
-                dates = store.benchmarked(nights[0].date - CARRIED_FOR, night.date, damaged)
-                nights += filter(None, map(store.night, () if night.accuracy else dates))
-                break
-    evaluation, failure, marks = None, None, Marks()
-    with noting(damaged, *UNREADABLE):
-        evaluation = store.evaluation(as_of or dt.date.max)
+    standing = Standing(store, as_of)
+    if standing.failure:
+        yield "run_failed", {"stage": standing.failure.stage}, 1
+    yield from _liveness(standing)
+    yield from _incidents(standing)
+    if history := production.evaluations(standing):
+        yield from evaluation_samples(history[-1], production.levels(standing, history))
+    if standing.latest:
+        yield from _latest(standing.latest)
+        # A failure is not mended by a closed day's having nothing to check.
+        yield from _checks(next((n for n in standing.nights() if not is_rest(n)), standing.latest))
+        yield from _carried(standing)
     if not as_of:
-        with noting(damaged, *UNREADABLE):
-            failure = store.failure()
-        with noting(damaged, *UNREADABLE):
-            marks = store.marks()
-        with noting(damaged, *UNREADABLE):
-            store.privacy()
-        with noting(damaged, *UNREADABLE):
-            survey = last_survey(store)
-            yield "store_bytes", {}, survey.size if survey else None
-            damaged += known_damage(store, survey, nights[0].date if nights else None)
-    yield "damaged_records", {}, len({*damaged})
-    if failure:
-        yield "run_failed", {"stage": failure.stage}, 1
-    yield from _liveness(nights, in_the_past=as_of is not None)
-    if evaluation:
-        yield from _evaluation(evaluation)
-    if not nights:
-        return
-    yield from _latest(nights[0])
-    # A failure is not mended by a closed day's having nothing to check.
-    yield from _checks(next((night for night in nights if not _is_rest(night)), nights[0]))
-    recent = [night for night in nights if nights[0].date - night.date <= CARRIED_FOR]
-    if scores := next((night.scores for night in recent if night.scores), None):
-        yield from _scores(scores)
+        survey = standing.check_files()
+        yield "store_bytes", {}, survey.size if survey else None
+    yield "damaged_records", {}, len({*standing.damaged})
+
+
+def _carried(standing: Standing) -> Iterator[Sample]:
+    """What the latest night may lack, from the last one that has it."""
+    recent, marks = standing.recent, standing.marks
+    if (scored := next((night for night in recent if night.scores), None)) and scored.scores:
+        yield "rows_quarantined", {}, scored.rows_quarantined if scored.content else None
+        yield from _scores(scored.scores)
     open_days = [night for night in recent if not night.closed]
     if (judged := next((night for night in open_days if night.drift), None)) and judged.drift:
-        yield from _drift(judged.drift, _is_settled(judged, marks))
+        yield from _signals(judged.drift)
+        yield from _drift(judged, judged.drift, marks)
         yield from _new_normal("signals", judged.drift, marks)
     if benchmarked := next((night for night in recent if night.benchmark), None):
-        yield from _benchmark(benchmarked)
+        yield from benchmark_samples(benchmarked)
     if (judged := next((night for night in open_days if night.accuracy), None)) and judged.accuracy:
-        yield from _accuracy(judged.accuracy, _is_settled(judged, marks))
+        yield from _accuracy(judged.accuracy, is_settled(judged, marks))
         yield from _new_normal("accuracy", judged.accuracy, marks)
 
 
-def _is_rest(night: Night) -> bool:
-    return night.closed and night.status == "no_data"
-
-
-def _is_settled(night: Night, marks: Marks) -> bool:
-    """`recdq mark` and `recdq rebaseline` end an alert at once, and not only on the next night."""
-    accepted = any(normal.since <= night.date <= normal.until for normal in marks.new_normals)
-    return accepted or night.date in marks.dates
-
-
-def _liveness(nights: list[Night], in_the_past: bool) -> Iterator[Sample]:
+def _liveness(standing: Standing) -> Iterator[Sample]:
     """Zeros, not gaps, so that a dataset that never had a night is stale and not invisible."""
 
-    def stored(night: Night) -> float:
+    def stored(night: Night | None) -> float:
+        at = (night and night.stored_at) or 0
         # A backfilled night was stored long after the time at which history shows it.
-        return min(night.stored_at or 0, night.ends_at) if in_the_past else night.stored_at or 0
+        return min(at, night.ends_at) if night and standing.as_of else at
 
-    success = next((at for at, night in enumerate(nights) if night.succeeded), len(nights))
-    yield "night_timestamp_seconds", {}, nights[0].ends_at if nights else 0
-    yield "next_night_timestamp_seconds", {}, _next_night(nights[0]) if nights else 0
-    yield "last_run_timestamp_seconds", {}, stored(nights[0]) if nights else 0
-    yield "last_success_timestamp_seconds", {}, stored(nights[success]) if nights[success:] else 0
-    yield "missed_nights", {}, sum(not _is_rest(night) for night in nights[:success])
+    success = next((night for night in standing.nights() if night.succeeded), None)
+    yield "night_timestamp_seconds", {}, standing.latest.ends_at if standing.latest else 0
+    yield "next_night_timestamp_seconds", {}, standing.due_at
+    yield "last_run_timestamp_seconds", {}, stored(standing.latest)
+    yield "last_success_timestamp_seconds", {}, stored(success)
+    yield "missed_nights", {}, standing.missed_nights
+    yield "empty_nights", {}, standing.empty_nights
+    yield "unjudged_nights", {}, standing.unjudged_nights
 
 
-def _next_night(night: Night) -> float:
-    """A whole log run today is due again a day later, though its day has not ended yet."""
-    if night.whole_log:
-        return min(night.ends_at, night.stored_at or night.ends_at) + DAY
-    calendar = DriftSettings(closed_days=night.settings.get("drift", {}).get("closed_days", ()))
-    days = 1
-    while days <= LONGEST_CLOSURE_DAYS and calendar.is_closed(night.date + dt.timedelta(days)):
-        days += 1
-    return night.ends_at + days * DAY
+def _incidents(standing: Standing) -> Iterator[Sample]:
+    yield "open_incidents", {}, len(standing.alerting)
+    for night, incident in standing.alerting:
+        named = {"incident": incident.id, "since": str(incident.since)}
+        page = addresses.public(addresses.of_incident(standing.store.name, incident.id))
+        about = {"kind": incident.kind, "place": _place(night, incident), "page": page}
+        yield "incident_info", named | about, 1
+        yield "incident_nights", named, incident.nights
+        yield "incident_rows", named, incident.rows
+        if not standing.as_of:  # history must not page
+            pages_from = standing.read(partial(standing.pages_from, incident))
+            yield "incident_page_timestamp_seconds", named, pages_from
+
+
+def _place(night: Night, incident: Incident) -> str:
+    """A record may name items, and a label only counts them."""
+    column = night.intake.columns.get("item", "")
+    if not (items := [item for item in incident.where.get(column, ()) if item is not None]):
+        return incident.place
+    counted = f"{len(items)} item{'s' * (len(items) > 1)}"
+    place = incident.place.replace(f"{column} = {' or '.join(items)}", counted)
+    return place if counted in place else counted
 
 
 def _latest(night: Night) -> Iterator[Sample]:
@@ -148,22 +136,29 @@ def _scores(scores: Scores) -> Iterator[Sample]:
         yield f"{name}_sum", {}, distribution.count * distribution.mean
 
 
-def _drift(drift: Judgement, settled: bool) -> Iterator[Sample]:
+def _signals(drift: Judgement) -> Iterator[Sample]:
+    in_full = SIGNALS_IN_FULL | {alert.signal for alert in drift.alerts}
     for reading in drift.readings:
         labels = {"signal": reading.name, "slice": reading.slice or WHOLE_LOG}
         yield "signal_strength", labels, reading.strength
-        if not reading.slice or reading.name in SIGNALS_BY_SLICE:
+        if reading.name in (SIGNALS_BY_SLICE if reading.slice else in_full):
             yield "signal", labels, reading.value
-        for field in () if reading.slice else ("expected", "low", "high"):
-            yield f"signal_{field}", labels, getattr(reading, field)
-    for lead in [] if settled else drift.alerts[:1]:
-        labels = {"signal": lead.signal, "slice": lead.slice or WHOLE_LOG, "cause": lead.cause}
-        yield (
-            "drift_strength",
-            labels | {"family": family_of(lead.signal)},
-            max(drift.strength, 1.01),
-        )
-    yield "drift_streak_nights", {}, 0 if settled else drift.streak
+        if not reading.slice and reading.name in in_full:
+            for field in ("expected", "low", "high"):
+                yield f"signal_{field}", labels, getattr(reading, field)
+
+
+def _drift(night: Night, drift: Judgement, marks: Marks) -> Iterator[Sample]:
+    """What a rule needs that goes by nights and not by incidents."""
+    leads = {s for i in night.incidents if not marks.accepts(i, night.date) for s in i.signals[:1]}
+    alerts = [a for a in drift.alerts if a.signal in leads and night.date not in marks.dates]
+    for lead in alerts[:1]:
+        # An incident's own slice may be an item, so only one that has its own series is named.
+        is_exported = any(reading.slice == lead.slice for reading in drift.readings)
+        labels = {"signal": lead.signal, "slice": (is_exported and lead.slice) or WHOLE_LOG}
+        labels |= {"family": family_of(lead.signal), "cause": lead.cause}
+        yield "drift_strength", labels, max(drift.strength, 1.01)
+    yield "drift_streak_nights", {}, drift.streak if alerts else 0
 
 
 def _accuracy(accuracy: Judgement, settled: bool) -> Iterator[Sample]:
@@ -178,62 +173,3 @@ def _new_normal(of: str, judgement: Judgement, marks: Marks) -> Iterator[Sample]
     if normal := max(known, key=lambda normal: normal.until, default=None):
         end = dt.datetime.combine(normal.until + dt.timedelta(1), dt.time(), dt.UTC)
         yield "new_normal_timestamp_seconds", {"of": of, "by": normal.by}, end.timestamp()
-
-
-def _benchmark(night: Night) -> Iterator[Sample]:
-    assert night.benchmark is not None
-    yield "benchmark_timestamp_seconds", {}, night.ends_at
-    yield "benchmark_test_users", {}, night.benchmark.test_users
-    for arm in night.benchmark.arms:
-        labels = _arm_labels(arm)
-        yield "benchmark_failed", labels, arm.error is not None
-        yield "benchmark_data_share", labels, arm.data_share
-        yield "benchmark_fit_seconds", labels, arm.fit_seconds
-        for metric, value in arm.metrics.items():
-            yield "benchmark_accuracy", labels | {"metric": metric}, value
-        for bound, rpa in (("estimate", arm.rpa), ("low", arm.rpa_low), ("high", arm.rpa_high)):
-            yield "benchmark_rpa_percent", labels | {"bound": bound}, rpa
-        if arm.verdict:
-            yield "benchmark_verdict", labels | {"verdict": arm.verdict}, 1
-        if arm.recipe == "vanilla":
-            yield from _deciles("benchmark", {"model": arm.model}, arm.ndcg_by_decile)
-    if night.explanation:
-        yield from _explanation(night.explanation)
-
-
-def _explanation(explanation: Explanation) -> Iterator[Sample]:
-    for regression in explanation.regressions:
-        for variable, effect in regression.effects.items():
-            labels = {"model": regression.model, "variable": variable}
-            bounds = {"estimate": effect.value, "low": effect.low, "high": effect.high}
-            for bound, value in bounds.items():
-                yield "benchmark_effect", labels | {"bound": bound}, value
-    for found in explanation.reproductions:
-        yield from _reproduction("benchmark", {"model": found.model}, found)
-
-
-def _reproduction(prefix: str, labels: dict[str, str], found: Reproduction) -> Iterator[Sample]:
-    for measure, correlation in found.correlations.items():
-        yield f"{prefix}_reproduction", labels | {"measure": measure}, correlation.value
-
-
-def _arm_labels(arm: ArmSummary) -> dict[str, str]:
-    """What is chosen afresh each night stays out of labels, or each night would start a series."""
-    model = "chosen" if arm.recipe == "routed" else arm.model
-    share = "chosen" if arm.recipe == "coherent" else f"{arm.share:g}"
-    return {"model": model, "recipe": arm.recipe, "share": share}
-
-
-def _evaluation(evaluation: Evaluation) -> Iterator[Sample]:
-    yield "evaluation_timestamp_seconds", {}, evaluation.stored_at
-    yield "evaluation_users_without_list", {}, evaluation.summary.users_without_list
-    for metric, value in evaluation.summary.metrics.items():
-        yield "evaluation_accuracy", {"metric": metric}, value
-    yield from _deciles("evaluation", {}, evaluation.summary.ndcg_by_decile)
-    if evaluation.reproduction:
-        yield from _reproduction("evaluation", {}, evaluation.reproduction)
-
-
-def _deciles(prefix: str, labels: dict[str, str], values: list[float | None]) -> Iterator[Sample]:
-    for decile, value in enumerate(values, start=1):
-        yield f"{prefix}_decile_ndcg", labels | {"decile": f"{decile:02}"}, value

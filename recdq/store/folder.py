@@ -185,6 +185,13 @@ class DatasetStore:
     def evaluation(self, date: dt.date = dt.date.max) -> Evaluation | None:
         return self._latest("evaluations", Evaluation, date)
 
+    def evaluations(self, date: dt.date, damaged: list[str]) -> Iterator[Evaluation]:
+        """Latest first, from `date` back."""
+        for name, record in children(self.folder / "evaluations"):
+            if (own := _date_of(name)) and own <= date:
+                with noting(damaged, DamagedError):
+                    yield from filter(None, [read_document(record, Evaluation)])
+
     def save(self, document: Tuning | Evaluation) -> Place:
         kind = "tuning" if isinstance(document, Tuning) else "evaluations"
         self.create()

@@ -5,6 +5,7 @@ import pytest
 
 from recdq.operations.evaluation import evaluate_lists
 from recdq.settings.benchmark import BenchmarkSettings
+from recdq.store.folder import DatasetStore
 from tests.publish.shop import open_shop
 from tests.publish.stack import Stack
 
@@ -14,6 +15,12 @@ def stack(tmp_path, program):
     (tmp_path / "stack").mkdir()
     with Stack(tmp_path / "stack", program) as started:
         yield started
+
+
+@pytest.fixture
+def store(tmp_path):
+    (made := DatasetStore(tmp_path / "store", "shop")).create()
+    return made
 
 
 @pytest.fixture(scope="session")
@@ -38,7 +45,9 @@ def full_shop(stopped_shop, tmp_path_factory):
     seen = pd.read_csv(shop.file(3)).dropna().drop_duplicates(["user_id", "item_id"])
     lists = seen[["user_id", "item_id"]].assign(rank=seen.groupby("user_id").cumcount() + 1)
     lists.to_csv(shop.folder / "lists.csv", index=False)
-    evaluate_lists(shop.settings(), shop.folder / "lists.csv", shop.ago(2), days=1)
+    latest, _ = evaluate_lists(shop.settings(), shop.folder / "lists.csv", shop.ago(2), days=1)
+    for days in range(3, 10):  # enough for a limit
+        DatasetStore(shop.store, "shop").save(latest.model_copy(update={"date": shop.ago(days)}))
     return shop
 
 

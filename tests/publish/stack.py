@@ -42,12 +42,14 @@ def shipped_rules():
     return [rule for group in shipped("rules.yml")["groups"] for rule in group["rules"]]
 
 
-def _hurried_rules():
+def _hurried_rules(page_seconds):
     rules = shipped("rules.yml")
     for rule in (rule for group in rules["groups"] for rule in group["rules"]):
         # Both waits outlast a scrape that times out on a busy machine.
         absence = rule["alert"] in ("RecdqExporterDown", "RecdqMetricsAbsent")
         rule |= {"for": "7s" if absence else "1s", "keep_firing_for": "5s"}
+        if page_seconds and rule["alert"] == "RecdqIncident":
+            rule["expr"] = rule["expr"].replace("12 * 3600", str(page_seconds))
     return rules
 
 
@@ -90,9 +92,9 @@ class Webhook(HTTPServer):
             if alert["status"] == status
         ]
 
-    def summary(self, name):
+    def annotations(self, name):
         found = (alert for _, alert in self.received if alert["labels"]["alertname"] == name)
-        return next(found)["annotations"]["summary"]
+        return next(found)["annotations"]
 
 
 class _Receiver(BaseHTTPRequestHandler):
@@ -143,7 +145,7 @@ class Stack(ExitStack):
         )
         return address, webhook
 
-    def prometheus(self, jobs, alertmanager=None, **scrape_options):
+    def prometheus(self, jobs, alertmanager=None, page_seconds=None, **scrape_options):
         """`jobs` gives each job's addresses. The shipped rules run with their waits shortened."""
         config = {
             "global": {"scrape_interval": "2s", "evaluation_interval": "1s"},
@@ -167,7 +169,7 @@ class Stack(ExitStack):
         # The rules come once every target is up, or a slow start would fire those on absence.
         targets = sum(map(len, jobs.values()))
         wait_for(lambda: len(prometheus.query("up == 1")) == targets, "the first scrapes")
-        self._write("rules.yml", _hurried_rules())
+        self._write("rules.yml", _hurried_rules(page_seconds))
         self.processes[address].send_signal(signal.SIGHUP)
         wait_for(lambda: prometheus.ask("rules")["groups"], "the rules to load")
         return prometheus

@@ -20,17 +20,22 @@ def watch(stack, jobs, **scrape_options):
 
 def test_a_planted_fault_pages_once_and_marking_the_night_ends_the_page(shop, stack):
     assert shop.run(2).status == "ok"
-    prometheus, webhook = watch(stack, {"recdq": [stack.serve(shop.store)]})
+    prometheus, webhook = watch(stack, {"recdq": [exporter := stack.serve(shop.store)]})
     prometheus.settle()
     wait_for(lambda: prometheus.query('recdq_night_status{status="ok"} == 1'), "a sound night")
     assert not prometheus.firing()
 
     recdq("run", "--config", shop.config, "--date", shop.ago(1), "--fail-on-drift", code=4)
-    page = ("pager", "RecdqCoherenceDrift", "shop")
+    page = ("pager", "RecdqIncident", "shop")
     wait_for(webhook.alerts, "the page")
-    summary = webhook.summary("RecdqCoherenceDrift")
-    assert "led by history_match: most likely events were filed under the wrong users" in summary
-    assert "`recdq history --dataset shop`" in summary
+    said, name = webhook.annotations("RecdqIncident"), f"{shop.ago(1)}-wrong-users"
+    assert (said["kind"], said["place"]) == ("wrong_users", "the whole night")
+    assert f"`recdq incidents {name} --dataset shop`" in said["summary"]
+    assert said["page"] == f"http://{exporter}/reports/shop/incidents/{name}.html"
+    # What the rules of version 0.1 page on.
+    assert prometheus.query(
+        'recdq_drift_strength{family="coherence"} >= 2 and on () recdq_drift_streak_nights == 1'
+    )
 
     recdq("mark", shop.ago(1), "--config", shop.config)
     wait_for(lambda: page in webhook.alerts("resolved"), "the page to end")
@@ -73,8 +78,10 @@ def test_a_dataset_that_vanishes_pages_and_so_does_an_empty_store(shop, stack):
 def troubled_store(stopped_shop, tmp_path_factory):
     """A dataset for each kind of trouble, each made by real runs."""
     shop = stopped_shop.copy(tmp_path_factory.mktemp("troubled") / "shop")
+    for name in ("dry", "closed"):
+        shutil.copytree(shop.store / "shop", shop.store / name)
     shop.run(2)
-    for name in ("invalid", "empty", "dry", "closed", "crashed", "damaged"):
+    for name in ("invalid", "empty", "crashed", "damaged"):
         shutil.copytree(shop.store / "shop", shop.store / name)
     (shop.store / "damaged" / "nights" / f"{shop.ago(4)}.json").write_text("{")
     with pytest.raises(InputError):
@@ -106,7 +113,7 @@ def test_each_trouble_gives_one_notification_by_every_route(troubled_store, stac
         send(troubled_store, Export(pushgateway=jobs["pushgateway"][0]))
     prometheus, webhook = watch(stack, jobs, honor_labels=True)
     expected = {
-        ("tickets", "RecdqValidationFailed", "invalid"),
+        ("pager", "RecdqIncident", "invalid"),
         ("tickets", "RecdqNoData", "empty"),
         ("pager", "RecdqNoSoundNights", "dry"),
         ("tickets", "RecdqRunFailed", "crashed"),
@@ -116,4 +123,4 @@ def test_each_trouble_gives_one_notification_by_every_route(troubled_store, stac
     prometheus.settle()
     assert prometheus.firing() == {alert[1:] for alert in expected}
     assert sorted(webhook.alerts()) == sorted(expected)
-    assert "in its pull stage" in webhook.summary("RecdqRunFailed")
+    assert "in its pull stage" in webhook.annotations("RecdqRunFailed")["summary"]

@@ -10,8 +10,8 @@ import pytest
 
 from recdq.publish.catalogue import METRICS
 from recdq.publish.dashboards.__main__ import generated
-from recdq.publish.dashboards.health import STALE_AFTER_HOURS
 from recdq.publish.shipped import MONITORING
+from recdq.publish.standing import EMPTY_NIGHTS_TO_PAGE, STALE_AFTER_HOURS, UNJUDGED_NIGHTS_TO_ALERT
 from tests.deploy.processes import wait_for
 from tests.publish.stack import recdq, shipped_rules
 
@@ -92,9 +92,11 @@ def test_rules_and_dashboards_use_only_the_catalogues_metrics_and_labels():
         assert labels <= {"dataset", "job", *METRICS[name].labels}
 
 
-def test_the_dashboard_and_the_rules_agree_on_what_is_stale():
+def test_the_code_and_the_rules_agree_on_their_limits():
     hours = re.findall(r"next_night_timestamp_seconds > (\d+) \* 3600", str(shipped_rules()))
     assert set(hours) == {str(STALE_AFTER_HOURS)}
+    assert f"empty_nights >= {EMPTY_NIGHTS_TO_PAGE})" in str(shipped_rules())
+    assert f"unjudged_nights >= {UNJUDGED_NIGHTS_TO_ALERT})" in str(shipped_rules())
 
 
 def test_every_query_has_rows_from_a_scrape(full_shop, stack):

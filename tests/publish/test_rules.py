@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from recdq.publish.shipped import MONITORING
-from tests.publish.stack import shipped_rules
+from tests.publish.stack import shipped, shipped_rules
 
 HOUR, DAY = 3600, 86_400
 NOW = 2 * HOUR  # promtool's clock starts at 0
@@ -22,21 +22,42 @@ def metric(name, dataset="shop", instance="a", **labels):
 
 
 DUE, MISSED = metric("next_night_timestamp_seconds"), metric("missed_nights")
-CHECKS, STREAK = metric("checks_failed"), metric("drift_streak_nights")
+CHECKS, EMPTY = metric("checks_failed"), metric("empty_nights")
+UNJUDGED, OPEN = metric("unjudged_nights"), metric("open_incidents")
 DAMAGED, CRASHED = metric("damaged_records"), metric("run_failed", stage="score")
 DROP = metric("benchmark_accuracy_drop", model="ease")
 ARM = metric("benchmark_failed", model="ease", recipe="vanilla", share="1")
 BY_TIME, BY_USER = (metric("new_normal_timestamp_seconds", by=by) for by in ("time", "user"))
 SECOND = metric("next_night_timestamp_seconds", dataset="second")
 SECOND_ELSEWHERE = metric("next_night_timestamp_seconds", dataset="second", instance="b")
-HEALTHY = {UP: 1, SAMPLES: 300, DUE: DAY, MISSED: 0, CHECKS: 0, STREAK: 0, DAMAGED: 0, DROP: 0.2}
+HEALTHY = {UP: 1, SAMPLES: 300, DUE: DAY, MISSED: 0, CHECKS: 0, DAMAGED: 0, DROP: 0.2}
+HEALTHY |= {EMPTY: 0, UNJUDGED: 0, OPEN: 0}
 ENDS = "86400x30 stale"
 SILENT = dict.fromkeys(HEALTHY.keys() - {UP, SAMPLES}) | {DUE: ENDS}
 OVERDUE = {DUE: NOW - 13 * HOUR}
 
 
-def drift(family, signal="history_match", where="all", **more):
-    return metric("drift_strength", family=family, signal=signal, slice=where, cause="x", **more)
+ONE = {"incident": "2024-02-01-bots", "since": "2024-02-01"}
+PATH = "/reports/shop/incidents/2024-02-01-bots.html"
+NDCG, LISTS, CATALOGUE = (
+    metric("evaluation_low", measure=name)
+    for name in ("ndcg@10", "list_coverage", "catalogue_coverage")
+)
+
+
+def info(kind="bots", place="4 accounts", page=PATH, **more):
+    return metric("incident_info", kind=kind, place=place, page=page, **ONE | more)
+
+
+def incident(nights=1, hours_old=1, **more):
+    """With no age, it is one that never pages."""
+    pages_from = None if hours_old is None else NOW - hours_old * HOUR
+    return {
+        OPEN: 1,
+        info(**more): 1,
+        metric("incident_nights", **ONE | more): nights,
+        metric("incident_page_timestamp_seconds", **ONE | more): pages_from,
+    }
 
 
 def page(name, **labels):
@@ -48,6 +69,8 @@ def ticket(name, **labels):
 
 
 DOWN = page("ExporterDown", job="recdq", instance="a")
+PAGED = page("Incident") | ONE
+TICKETED = ticket("Incident", **ONE)
 ABSENT = {"alertname": "RecdqMetricsAbsent", "severity": "page"}
 # For each rule: a name, how the series differ from HEALTHY, and every alert that then fires.
 CASES = {
@@ -83,17 +106,54 @@ CASES = {
         ("late but within the morning", {DUE: NOW - 11 * HOUR}, []),
     ],
     "RecdqNoSoundNights": [
-        ("two empty nights", {MISSED: 2}, [page("NoSoundNights")]),
-        ("two failed nights", {MISSED: 2, CHECKS: 1}, [page("NoSoundNights")]),
-        ("one", {MISSED: 1}, [ticket("NoData")]),
-    ],
-    "RecdqValidationFailed": [
-        ("failed", {MISSED: 1, CHECKS: 3}, [ticket("ValidationFailed")]),
-        ("mended", {MISSED: "1x30 0x100", CHECKS: "3x30 0x100"}, []),
+        ("two empty nights", {MISSED: 2, EMPTY: 2}, [page("NoSoundNights")]),
+        ("one", {MISSED: 1, EMPTY: 1}, [ticket("NoData")]),
+        ("two failed nights", {MISSED: 2, CHECKS: 1} | incident(2, 25), [TICKETED]),
+        ("after the feed stopped", {MISSED: 2} | incident(1, 49), [TICKETED, ticket("NoData")]),
+        (
+            "beside another cause",
+            {MISSED: 2, EMPTY: 2} | incident(1, 49),
+            [TICKETED, page("NoSoundNights")],
+        ),
     ],
     "RecdqNoData": [
-        ("an open day", {MISSED: 1}, [ticket("NoData")]),
+        ("an open day", {MISSED: 1, EMPTY: 1}, [ticket("NoData")]),
         ("a closed day", {metric("night_status", status="no_data"): 1}, []),
+    ],
+    "RecdqNotJudged": [
+        ("three nights", {UNJUDGED: 3}, [ticket("NotJudged")]),
+        ("a weekend", {UNJUDGED: 2}, []),
+    ],
+    "RecdqIncident": [
+        ("new", incident(), [PAGED]),
+        ("a failed night", {MISSED: 1, CHECKS: 3} | incident(), [PAGED]),
+        ("half a day later", incident(1, 13), [TICKETED]),
+        ("its tenth night", incident(10, 9 * 24 + 1), [TICKETED]),
+        ("found by a backfill", incident(3), [PAGED, TICKETED]),
+        ("harmless", incident(1, None), [TICKETED]),
+        ("harmless and lasting", incident(6, None), [TICKETED]),
+        ("on two replicas", incident() | incident(instance="b"), [PAGED]),
+        ("through a missed scrape", incident("1x117 stale 1x10"), [PAGED]),
+        (
+            "as it is worded anew",
+            incident() | {info(): "1x115 stale", info("item_spike", "1 item"): "_x116 1x30"},
+            [PAGED],
+        ),
+        (
+            "two at once",
+            incident() | incident(1, None, incident="2024-02-01-other"),
+            [PAGED, TICKETED | {"incident": "2024-02-01-other"}],
+        ),
+        ("over", incident("1x30 stale"), []),
+    ],
+    "RecdqProductionAccuracyDrop": [
+        ("low", {NDCG: 1, LISTS: 0}, [ticket("ProductionAccuracyDrop")]),
+        ("usual", {NDCG: 0, LISTS: 0}, []),
+    ],
+    "RecdqProductionCoverageDrop": [
+        ("users", {NDCG: 1, LISTS: 1}, [ticket("ProductionCoverageDrop")]),
+        ("both", {NDCG: 0, LISTS: 1, CATALOGUE: 1}, [ticket("ProductionCoverageDrop")]),
+        ("usual", {LISTS: 0, CATALOGUE: 0}, []),
     ],
     "RecdqRunFailed": [
         ("failed", {CRASHED: 1}, [ticket("RunFailed", stage="score")]),
@@ -117,24 +177,9 @@ CASES = {
     "RecdqAccuracyDrop": [
         ("two models", {DROP: 3, DROP.replace("ease", "bpr"): 1.2}, [ticket("AccuracyDrop")]),
         ("inside the band", {DROP: 0.99}, []),
-        ("from drift", {DROP: 3, drift("coherence"): 3, STREAK: 1}, [page("CoherenceDrift")]),
+        ("from an incident", {DROP: 3} | incident(), [PAGED]),
     ],
 }
-for family in ("coherence", "complexity", "traffic"):
-    name = f"{family.capitalize()}Drift"
-    CASES[f"Recdq{name}"] = [
-        ("mild", {drift(family): 1.9, STREAK: 1}, [ticket(name)]),
-        ("strong", {drift(family): 2, STREAK: 1}, [page(name)]),
-        ("repeated", {drift(family): 1.1, STREAK: 2}, [page(name)]),
-        ("on two replicas", {drift(family): 3, drift(family, instance="b"): 3}, [page(name)]),
-        ("through a missed scrape", {drift(family): "3x117 stale 3x10"}, [page(name)]),
-        (
-            "as its leading signal changes",
-            {drift(family): "3x100 stale", drift(family, "other"): "_x101 3x30"},
-            [page(name)],
-        ),
-        ("over", {drift(family): "3x30 stale", STREAK: "1x30 0x100"}, []),
-    ]
 
 
 def promtool_case(name, changes):
@@ -174,18 +219,38 @@ def test_a_rule_fires_alone_when_it_should_and_not_otherwise(alert, promtool_tes
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_a_drift_summary_names_the_signal_the_slice_and_the_cause(promtool_test):
+@pytest.mark.parametrize(
+    ("job", "given", "link"),
+    [
+        ("recdq", f"https://recdq.example{PATH}", f"https://recdq.example{PATH}"),
+        ("recdq", PATH, f"http://a{PATH}"),
+        ("node", PATH, f"http://127.0.0.1:9464{PATH}"),
+    ],
+)
+def test_an_incidents_alert_says_what_where_since_when_and_leads_to_its_page(
+    promtool_test, job, given, link
+):
+    place = "app_version = {{ 6 }}, from 14:00"
     annotations = {
-        "summary": "shop drifted to 2.5 times the limit, led by volume in country=DE: most likely "
-        "x. Run `recdq history --dataset shop`; the night's suspects.parquet lists the users and "
-        "items to look at.",
-        "runbook": "docs/runbooks.md#recdqtrafficdrift",
+        "summary": f"shop has had bots ({place}) since 2024-02-01. Run "
+        "`recdq incidents 2024-02-01-bots --dataset shop`.",
+        "kind": "bots",
+        "place": place,
+        "page": link,
+        "runbook": "docs/runbooks.md#recdqincident",
     }
-    alert = {"exp_labels": {"dataset": "shop", "severity": "page"}, "exp_annotations": annotations}
-    check = {"alertname": "RecdqTrafficDrift", "eval_time": "1h", "exp_alerts": [alert]}
-    case = promtool_case("a slice", {drift("traffic", "volume", "country=DE"): 2.5})
-    done = promtool_test([case | {"alert_rule_test": [check]}])
+    labels = {"dataset": "shop", "severity": "page", **ONE}
+    alerts = [{"exp_labels": labels, "exp_annotations": annotations}]
+    check = {"alertname": "RecdqIncident", "eval_time": f"{NOW}s", "exp_alerts": alerts}
+    series = incident() | {info(): None, info(place=place, page=given, job=job): 1}
+    done = promtool_test([promtool_case("a link", series) | {"alert_rule_test": [check]}])
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_page_ends_before_alertmanager_would_repeat_it():
+    hours = re.findall(r"page_timestamp_seconds < (\d+) \* 3600", str(shipped_rules()))
+    [route] = shipped("alertmanager.yml")["route"]["routes"]
+    assert route["repeat_interval"] == "1d" and hours == ["12", "12"]
 
 
 def test_every_rule_says_what_to_run_and_has_a_whole_runbook():

@@ -4,8 +4,9 @@ from grafana_foundation_sdk.models.common import BigValueColorMode, BigValueText
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from recdq.publish.dashboards.layout import lay_out, variable
-from recdq.publish.dashboards.panels import Colours, Panel, chart, coloured, figure
+from recdq.publish.dashboards.panels import Colours, Panel, chart, coloured, figure, linked
 from recdq.publish.dashboards.queries import age, labelled, or_zero, series
+from recdq.publish.standing import STALE_AFTER_HOURS, UNJUDGED_NIGHTS_TO_ALERT
 
 STATUS_COLOURS = {
     "ok": "green",
@@ -17,12 +18,16 @@ STATUS_COLOURS = {
     "failed": "red",
     "stale": "red",
 }
-STALE_AFTER_HOURS = 12  # as in RecdqStale
 TROUBLE: Colours = {None: "text", 0: "green", 1: "orange", 2: "red"}
 
 
 def dashboard() -> Dashboard:
-    rows = {"Now": _now(), "Drift": _drift(), "Pipeline": _pipeline()}
+    rows = {
+        "Now": _now(),
+        "Incidents": _incidents(),
+        "Signals": _signals(),
+        "Pipeline": _pipeline(),
+    }
     choices = [variable("signal", "signal", "history_match"), variable("slice", "signal", "all")]
     return lay_out("health", "health and drift", rows, choices)
 
@@ -57,15 +62,15 @@ def _now() -> list[Panel]:
         ).no_value("never"),
         figure(
             "Missed nights",
-            "Open days in a row that had no data or failed their checks. The second pages.",
+            "Open days in a row that had no data or failed their checks.",
             {"nights": series("missed_nights")},
             colours=TROUBLE,
         ),
         figure(
-            "Drifting nights",
-            "Drifting nights in a row. The second pages.",
-            {"nights": series("drift_streak_nights")},
-            colours=TROUBLE,
+            "Nights not judged",
+            "Nights in a row that passed their checks and got no verdict. The third is a ticket.",
+            {"nights": series("unjudged_nights")},
+            colours={None: "text", 0: "green", UNJUDGED_NIGHTS_TO_ALERT: "orange"},
         ),
         figure(
             "Failed run",
@@ -79,19 +84,40 @@ def _now() -> list[Panel]:
             {"records": series("damaged_records")},
             colours=TROUBLE,
         ),
-        figure(
-            "Likely cause of drift",
-            "What the leading signal points to, and the night's strongest departure: 1 is the "
-            "band's edge and 2 pages. The night's suspects.parquet lists users and items.",
-            {"{{cause}}": or_zero(series("drift_strength", "cause"), "cause", "no drift alert")},
-            "none",
-            {**TROUBLE, 0: "text"},
-            width=24,
-        ),
     ]
 
 
-def _drift() -> list[Panel]:
+def _incidents() -> list[Panel]:
+    about = series("incident_info", "incident, since, kind, place, page")
+    nights = f"{about} * on (incident) group_left () {series('incident_nights', 'incident')}"
+    listed = figure(
+        "Open incidents",
+        "Each one's kind, place and first date, and the nights that it has lasted. Click it for "
+        "its page, once RECDQ_URL says where `recdq serve` is.",
+        {"{{kind}} {{place}} {{since}}": or_zero(nights, "kind", "none")},
+        "suffix: nights",
+        {None: "text", 1: "red"},
+        width=24,
+    )
+    return [
+        linked(listed, "The incident's page", "${__field.labels.page:raw}"),
+        chart(
+            "Rows of each incident",
+            "The night's bad rows, or an estimate of those that are missing.",
+            {"{{incident}}": or_zero(series("incident_rows", "incident"), "incident", "none")},
+            "short",
+        ).min(0),
+        chart(
+            "Quarantined rows in the window",
+            "Rows that are kept out of scores, training and `recdq clean`. They leave with their "
+            "night, or when it is mended or accepted.",
+            {"rows": series("rows_quarantined")},
+            "short",
+        ).min(0),
+    ]
+
+
+def _signals() -> list[Panel]:
     chosen = 'signal="$signal", slice="all"'
     limits = (labelled(series(f"signal_{s}", where=chosen), "limit", s) for s in ("low", "high"))
     band = chart(
@@ -109,10 +135,9 @@ def _drift() -> list[Panel]:
     return [
         chart(
             "Strength of each signal in $slice",
-            "How far each signal is from its forecast. Above 1 the night drifts, and from 2 it "
-            "pages at once.",
+            "How far each signal is from its forecast. Above 1, it opens an incident.",
             {"{{signal}}": series("signal_strength", "signal", 'slice="$slice"')},
-            lines={1: "orange", 2: "red"},
+            lines={1: "red"},
         ).axis_soft_max(2),
         coloured(
             band, {"value": "blue", "expected": "text", "low limit": "red", "high limit": "red"}
@@ -121,7 +146,7 @@ def _drift() -> list[Panel]:
             "Strongest signal in each slice",
             "Shows whether drift is everywhere or in one slice; `all` is the whole log.",
             {"{{slice}}": series("signal_strength", "slice")},
-            lines={1: "orange", 2: "red"},
+            lines={1: "red"},
         ).axis_soft_max(2),
         chart(
             "History match in each slice",

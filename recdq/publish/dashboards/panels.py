@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from grafana_foundation_sdk.builders import bargauge, common, prometheus, stat, timeseries
-from grafana_foundation_sdk.builders.dashboard import FieldColor, ThresholdsConfig
+from grafana_foundation_sdk.builders.dashboard import DashboardLink, FieldColor, ThresholdsConfig
 from grafana_foundation_sdk.models import common as kinds
 from grafana_foundation_sdk.models.dashboard import (
     DynamicConfigValue,
@@ -87,6 +87,11 @@ def coloured(panel: Panel, by_name: Mapping[str, str]) -> Panel:
         fixed = FieldColor().mode(FieldColorModeId.FIXED).fixed_color(colour).build()
         panel.override_by_name(name, [DynamicConfigValue(id_val="color", value=fixed)])
     return panel
+
+
+def linked(panel: stat.Panel, title: str, url: str) -> stat.Panel:
+    """Each value leads to the address, which may use its labels."""
+    return panel.data_links([DashboardLink(title).url(url).target_blank(True)])
 
 
 def _fill(

@@ -1,7 +1,7 @@
 # Example routing for recdq's alerts. Put your own pager and ticket system in `receivers`.
 route:
   receiver: tickets
-  group_by: [alertname, dataset]
+  group_by: [alertname, dataset, incident] # or a new incident would send the others again
   group_wait: 1m
   group_interval: 5m
   repeat_interval: 4d
@@ -28,7 +28,4 @@ inhibit_rules:
     equal: [dataset]
   - source_matchers: [alertname =~ "RecdqStale|RecdqNoSoundNights"]
     target_matchers: [alertname =~ "Recdq.+", severity = ticket]
-    equal: [dataset]
-  - source_matchers: [alertname =~ "Recdq.+Drift", severity = page]
-    target_matchers: [alertname =~ "Recdq.+Drift|RecdqAccuracyDrop", severity = ticket]
     equal: [dataset]

@@ -1,8 +1,9 @@
 # recdq's alerts, for Prometheus 2.42 or later. `severity` is `page` or `ticket`.
 #
-# An alert carries only `dataset`, so replicas give one alert, and an incident stays the same alert
-# when its leading signal changes. `keep_firing_for` stops a restart of the exporter from ending an
-# alert and sending it again. Only a scraped `recdq serve` needs the job name `recdq`.
+# An alert's labels hold only what cannot change while it lasts, so replicas give one alert, and an
+# incident stays the same alert when its kind or place is worded anew. `keep_firing_for` stops a
+# restart of the exporter from ending an alert and sending it again. Only a scraped `recdq serve`
+# needs the job name `recdq`.
 groups:
   - name: recdq-pipeline
     rules:
@@ -66,33 +67,23 @@ groups:
             the scheduler.
           runbook: docs/runbooks.md#recdqstale
 
+      # A night that fails its checks is an incident, and pages as one.
       - alert: RecdqNoSoundNights
-        expr: max by (dataset) (recdq_missed_nights >= 2)
+        expr: max by (dataset) (recdq_empty_nights >= 2)
         for: 5m
         keep_firing_for: 15m
         labels:
           severity: page
         annotations:
           summary: >-
-            The last {{ $value }} open days of {{ $labels.dataset }} had no data or failed their
-            checks; run `recdq history --dataset {{ $labels.dataset }}` to see why.
+            The last {{ $value }} open days of {{ $labels.dataset }} had no data; run
+            `recdq history --dataset {{ $labels.dataset }}` for the dates, and check the export that
+            writes the log.
           runbook: docs/runbooks.md#recdqnosoundnights
 
-      - alert: RecdqValidationFailed
-        expr: max by (dataset) (recdq_checks_failed > 0 and recdq_missed_nights == 1)
-        for: 5m
-        keep_firing_for: 15m
-        labels:
-          severity: ticket
-        annotations:
-          summary: >-
-            The latest night of {{ $labels.dataset }} failed {{ $value }} of its checks and was not
-            scored; `recdq history --dataset {{ $labels.dataset }}` names the file, the column and
-            the fix.
-          runbook: docs/runbooks.md#recdqvalidationfailed
-
       - alert: RecdqNoData
-        expr: max by (dataset) (recdq_missed_nights == 1 and recdq_checks_failed == 0)
+        expr: |
+          max by (dataset) (recdq_missed_nights > 0 and recdq_checks_failed == 0 and recdq_empty_nights < 2)
         for: 5m
         keep_firing_for: 15m
         labels:
@@ -103,6 +94,20 @@ groups:
             `recdq history --dataset {{ $labels.dataset }}` for the date, and check the export that
             writes the log.
           runbook: docs/runbooks.md#recdqnodata
+
+      # Three nights, so that a quiet weekend is no alert.
+      - alert: RecdqNotJudged
+        expr: max by (dataset) (recdq_unjudged_nights >= 3)
+        for: 30m
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: >-
+            At least {{ $value }} nights of {{ $labels.dataset }} in a row got no verdict, so an
+            incident would go unseen; `recdq history --dataset {{ $labels.dataset }} --json` gives
+            each night's reason.
+          runbook: docs/runbooks.md#recdqnotjudged
 
       # Half an hour lets a scheduler's retries mend it first.
       - alert: RecdqRunFailed
@@ -134,88 +139,48 @@ groups:
             `recdq history --dataset {{ $labels.dataset }}` names the nights among them.
           runbook: docs/runbooks.md#recdqdamagedrecords
 
-  # A drifting night has one recdq_drift_strength series, so just one of these six fires.
-  # It pages if it is twice as far out as the band's edge, or the second in a row.
-  - name: recdq-drift
+  # An incident pages for its first 12 hours. From then, or from its second night, it is a ticket.
+  # Keep those hours under Alertmanager's `repeat_interval` for pages, or it pages again.
+  - name: recdq-incidents
     rules:
-      - alert: RecdqCoherenceDrift
+      - alert: RecdqIncident
         expr: |
-          max by (dataset) (recdq_drift_strength{family="coherence"})
-          and on (dataset) (recdq_drift_strength >= 2 or recdq_drift_streak_nights >= 2)
+          max by (dataset, incident, since) (recdq_incident_nights)
+          and on (dataset, incident) time() - recdq_incident_page_timestamp_seconds < 12 * 3600
         for: 5m
         keep_firing_for: 15m
         labels:
           severity: page
-        annotations:
-          summary: &drift >-
-            {{ $labels.dataset }} drifted to {{ printf "%.1f" $value }} times the limit
-            {{- with printf "recdq_drift_strength{dataset=%q}" $labels.dataset | query }}
-            {{- with first . }}, led by {{ label "signal" . }}
-            {{- if ne (label "slice" .) "all" }} in {{ label "slice" . }}{{ end }}: most likely
-            {{ label "cause" . }}{{ end }}{{ end }}. Run
-            `recdq history --dataset {{ $labels.dataset }}`; the night's suspects.parquet lists the
-            users and items to look at.
-          runbook: docs/runbooks.md#recdqcoherencedrift
+        annotations: &incident
+          summary: >-
+            {{ with printf "recdq_incident_info{dataset=%q,incident=%q}" $labels.dataset $labels.incident | query }}
+            {{- with first . }}{{ label "dataset" . }} has had {{ label "kind" . }} ({{ label "place" . }})
+            since {{ label "since" . }}. {{ end }}{{ end }}Run
+            `recdq incidents {{ $labels.incident }} --dataset {{ $labels.dataset }}`.
+          kind: >-
+            {{ with printf "recdq_incident_info{dataset=%q,incident=%q}" $labels.dataset $labels.incident | query }}
+            {{- with first . }}{{ label "kind" . }}{{ end }}{{ end }}
+          place: >-
+            {{ with printf "recdq_incident_info{dataset=%q,incident=%q}" $labels.dataset $labels.incident | query }}
+            {{- with first . }}{{ label "place" . }}{{ end }}{{ end }}
+          # Without RECDQ_URL, the metric has only the page's path.
+          page: >-
+            {{ with printf "recdq_incident_info{dataset=%q,incident=%q}" $labels.dataset $labels.incident | query }}
+            {{- with first . }}{{ if match "^/" (label "page" .) }}http://
+            {{- if eq (label "job" .) "recdq" }}{{ label "instance" . }}{{ else }}127.0.0.1:9464{{ end }}
+            {{- end }}{{ label "page" . }}{{ end }}{{ end }}
+          runbook: docs/runbooks.md#recdqincident
 
-      - alert: RecdqCoherenceDrift
+      - alert: RecdqIncident
         expr: |
-          max by (dataset) (recdq_drift_strength{family="coherence"})
-          unless on (dataset) (recdq_drift_strength >= 2 or recdq_drift_streak_nights >= 2)
+          max by (dataset, incident, since) (recdq_incident_nights)
+          unless on (dataset, incident)
+          (recdq_incident_nights == 1 and time() - recdq_incident_page_timestamp_seconds < 12 * 3600)
         for: 5m
         keep_firing_for: 15m
         labels:
           severity: ticket
-        annotations:
-          summary: *drift
-          runbook: docs/runbooks.md#recdqcoherencedrift
-
-      - alert: RecdqComplexityDrift
-        expr: |
-          max by (dataset) (recdq_drift_strength{family="complexity"})
-          and on (dataset) (recdq_drift_strength >= 2 or recdq_drift_streak_nights >= 2)
-        for: 5m
-        keep_firing_for: 15m
-        labels:
-          severity: page
-        annotations:
-          summary: *drift
-          runbook: docs/runbooks.md#recdqcomplexitydrift
-
-      - alert: RecdqComplexityDrift
-        expr: |
-          max by (dataset) (recdq_drift_strength{family="complexity"})
-          unless on (dataset) (recdq_drift_strength >= 2 or recdq_drift_streak_nights >= 2)
-        for: 5m
-        keep_firing_for: 15m
-        labels:
-          severity: ticket
-        annotations:
-          summary: *drift
-          runbook: docs/runbooks.md#recdqcomplexitydrift
-
-      - alert: RecdqTrafficDrift
-        expr: |
-          max by (dataset) (recdq_drift_strength{family="traffic"})
-          and on (dataset) (recdq_drift_strength >= 2 or recdq_drift_streak_nights >= 2)
-        for: 5m
-        keep_firing_for: 15m
-        labels:
-          severity: page
-        annotations:
-          summary: *drift
-          runbook: docs/runbooks.md#recdqtrafficdrift
-
-      - alert: RecdqTrafficDrift
-        expr: |
-          max by (dataset) (recdq_drift_strength{family="traffic"})
-          unless on (dataset) (recdq_drift_strength >= 2 or recdq_drift_streak_nights >= 2)
-        for: 5m
-        keep_firing_for: 15m
-        labels:
-          severity: ticket
-        annotations:
-          summary: *drift
-          runbook: docs/runbooks.md#recdqtrafficdrift
+        annotations: *incident
 
       # Otherwise a lasting fault would end in a "resolved" and nothing else.
       - alert: RecdqNewNormal
@@ -251,7 +216,7 @@ groups:
       - alert: RecdqAccuracyDrop
         expr: |
           max by (dataset) (recdq_benchmark_accuracy_drop > 1)
-          unless on (dataset) recdq_drift_strength
+          unless on (dataset) recdq_open_incidents > 0
         for: 1h
         keep_firing_for: 15m
         labels:
@@ -260,5 +225,35 @@ groups:
           summary: >-
             A vanilla model's NDCG@10 on {{ $labels.dataset }} is below its own recent nights, by
             {{ printf "%.1f" $value }} times the limit; run
-            `recdq history --dataset {{ $labels.dataset }}` to look for drift in the days before.
+            `recdq history --dataset {{ $labels.dataset }}` to look for an incident in the days before.
           runbook: docs/runbooks.md#recdqaccuracydrop
+
+  # Lists that are missing or all alike are less accurate too, so only one of these fires.
+  - name: recdq-production
+    rules:
+      - alert: RecdqProductionCoverageDrop
+        expr: group by (dataset) (recdq_evaluation_low{measure!="ndcg@10"} == 1)
+        for: 5m
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: >-
+            The production lists of {{ $labels.dataset }} reach fewer users, or far less of the
+            catalogue, than they have been; `recdq evaluate` says what is wrong with them, and for
+            whom.
+          runbook: docs/runbooks.md#recdqproductioncoveragedrop
+
+      - alert: RecdqProductionAccuracyDrop
+        expr: |
+          group by (dataset) (recdq_evaluation_low{measure="ndcg@10"} == 1)
+          unless on (dataset) recdq_evaluation_low{measure!="ndcg@10"} == 1
+        for: 5m
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: >-
+            The NDCG@10 of {{ $labels.dataset }}'s production lists is clearly below their earlier
+            evaluations; `recdq evaluate` says for whom.
+          runbook: docs/runbooks.md#recdqproductionaccuracydrop
