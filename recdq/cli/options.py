@@ -41,7 +41,7 @@ _CHOOSING = {
 }
 _MEANING = ("event", "positive_events", "negative_events", "ignored_events", "where")
 _SOURCE = ("log", "table", "query")
-_COLUMNS = ("user", "item", "time", "rating", *_MEANING, "timezone", "time_format")
+_COLUMNS = ("user", "item", "time", "rating", *_MEANING, "timezone", "time_format", "encoding")
 _WHERE = ("device", "cluster")
 READING = (*_SOURCE, *_COLUMNS, "window_days", "positive_above", "min_core", "seed", *_WHERE)
 TRAINING = ("models", "recipes", "shares", "protocol", "split_column")

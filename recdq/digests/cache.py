@@ -33,8 +33,8 @@ DIGESTS = "digests"
 TALLY_SUFFIX = ".safetensors"
 IN_USE = "in-use"  # lists the files that the latest night needs
 _VERSION = version("recdq")
-FORM = 1  # raise it whenever a digest of the same rows would differ
-_READING = {"table", "query", "columns", "events", "where", "timezone", "time_format"}
+FORM = 2  # raise it whenever a digest of the same rows would differ
+_READING = {"table", "query", "columns", "events", "where", "timezone", "time_format", "encoding"}
 Nights = Callable[[Window], Iterable[int]]
 
 

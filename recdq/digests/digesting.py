@@ -126,7 +126,7 @@ class Digester:
 
     @property
     def _filtering(self) -> set[str]:
-        return {EXTRA + condition.column for condition in self.settings.conditions}
+        return {EXTRA + name for name in self.settings.where_columns}
 
     def _count(self, file: FileDigest, raw: Raw, table: pa.Table, rows: Rows) -> None:
         file.names = raw.needed

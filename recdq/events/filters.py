@@ -1,19 +1,26 @@
-"""Event types and the row filter. Each looks at a column's distinct values only."""
+"""What each row means by its event type, and whether it meets `where`."""
 
-import operator
+from collections.abc import Callable, Mapping
+from typing import Any
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recdq.events.values import EXACT_FLOATS, clean_ids, parse_numbers, to_numpy
-from recdq.settings.dataset import STAR_SCALE
-from recdq.settings.filters import Condition, EventTypes
+from recdq.errors import InputError
+from recdq.events.values import EXACT_FLOATS, parse_numbers, to_numpy
+from recdq.settings.dataset import STAR_SCALE, Settings
+from recdq.settings.filters import EventTypes
+from recdq.settings.sql import sealed
+from recdq.settings.where import translate
+from recdq.sources.columns import EXTRA, MISSING_IDS
 
 POSITIVE, NEGATIVE, IGNORED, UNKNOWN = range(4)
 MET, UNDECIDED, NOT_MET = range(3)
 _STARS = np.array([STAR_SCALE[1], 1, np.nan, np.nan], np.float32)
-_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_NO_VALUE = pa.array([text for text in MISSING_IDS if text != "NA"])  # NA is also a place
+_TRUTHS = pa.array(["false", "true", "f", "t", "no", "yes", "n", "y", "0", "1"])
 
 
 def meanings(events: pa.DictionaryArray, types: EventTypes) -> np.ndarray:
@@ -32,26 +39,50 @@ def as_ratings(meaning: np.ndarray) -> np.ndarray:
     return _STARS[meaning]
 
 
-def verdicts(condition: Condition, column: pa.DictionaryArray) -> np.ndarray:
-    """A missing value meets only the conditions that say what it is not.
+def verdicts(
+    columns: Mapping[str, Any], settings: Settings, parse_times: Callable[[pa.Array], pa.Array]
+) -> np.ndarray:
+    """MET, NOT_MET or UNDECIDED for each row of the clean `columns`, which are by role."""
+    written = translate(text := str(settings.where))
+    # A column that was not read a second time is the log's time column.
+    times = tuple(name for name in written.columns if EXTRA + name not in columns)
+    where = translate(text, times, tuple(w for w in written.words if EXTRA + w in columns))
+    views = {"row": pa.nulls(len(columns["user"]))}
+    for name, (kind, column) in where.views.items():
+        if column in times:
+            views[name] = columns["time"].view(pa.timestamp("us", "UTC"))
+        else:
+            views[name] = _view(kind, columns[EXTRA + column], parse_times)
+    verdict = (
+        f"CASE {where.sql} WHEN true THEN {MET} WHEN false THEN {NOT_MET} ELSE {UNDECIDED} END"
+    )
+    try:
+        with sealed(settings.timezone) as connection:
+            connection.register("log", pa.table(views))
+            found = connection.sql(f"SELECT ({verdict})::TINYINT FROM log").to_arrow_table()
+    except duckdb.Error as error:
+        cause = str(error).partition(":")[0]  # the rest quotes the value, which may be a user's id
+        raise InputError(
+            f"`where` fails on a value of the log ({cause}); use try_cast, or correct it."
+        ) from None
+    return found[0].to_numpy()
 
-    `1,200` or `free` cannot be set against a number, and must not vanish as if it had been.
-    """
-    unclear = np.zeros(len(column.dictionary) + 1, bool)
-    values, negated = column.dictionary, condition.operator.startswith("not ")
-    if condition.operator in _ORDERINGS:
-        numbers = to_numpy(parse_numbers(values), np.nan)
-        met = _ORDERINGS[condition.operator](numbers, float(condition.values[0]))
-        unclear[:-1] = np.isnan(numbers) & clean_ids(values).is_valid().to_numpy(False)
-    elif condition.operator.endswith("like"):
-        met = pc.match_like(values, condition.values[0], ignore_case=True).to_numpy(False)
-    else:
-        met = _is_among(values, condition.values)
-    missing_is_named = condition.operator.endswith("in") and "" in condition.values
-    met = np.append(met, missing_is_named) != negated
-    return np.select([unclear, met], [UNDECIDED, MET], NOT_MET).astype(np.int8)[
-        to_numpy(column, -1)
-    ]
+
+def _view(
+    kind: str, column: pa.DictionaryArray, parse_times: Callable[[pa.Array], pa.Array]
+) -> pa.Array:
+    """Only the distinct values are converted."""
+    values = column.dictionary
+    if kind == "number":
+        return parse_numbers(values).take(column.indices)
+    if kind == "moment":
+        return parse_times(values).view(pa.timestamp("us", "UTC")).take(column.indices)
+    if kind == "truth":
+        is_true = pc.bit_wise_and(pc.index_in(pc.utf8_lower(values), _TRUTHS), 1)
+        return is_true.cast(pa.bool_()).take(column.indices)
+    if kind == "text":
+        values = pc.if_else(pc.is_in(values, _NO_VALUE), None, values)
+    return (pc.utf8_lower(values) if kind == "folded" else values).take(column.indices)
 
 
 def _is_among(values: pa.Array, names: tuple[str, ...]) -> np.ndarray:

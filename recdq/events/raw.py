@@ -8,6 +8,7 @@ from itertools import takewhile
 import numpy as np
 import pyarrow as pa
 
+from recdq.events.text_codes import dictionary_of
 from recdq.events.times import shrink_times
 from recdq.events.values import as_whole_numbers, is_text
 from recdq.events.watch import shrink_watched
@@ -88,4 +89,4 @@ def _code_text(chunks: list[pa.Array]) -> None:
     """Long ids are most of a log's bytes, so the last chunks become codes once they are many."""
     text = list(takewhile(lambda chunk: chunk.type == pa.string(), reversed(chunks)))[::-1]
     if sum(map(len, text)) >= TEXT_ROWS_HELD:
-        chunks[-len(text) :] = [pa.chunked_array(text).dictionary_encode().combine_chunks()]
+        chunks[-len(text) :] = [dictionary_of(text)]

@@ -37,7 +37,7 @@ from recdq.sources.columns import MissingColumnError, main_roles
 from recdq.sources.files import LogFile
 from recdq.sources.parts import describe, list_parts
 from recdq.sources.plugin import as_stream
-from recdq.sources.selection import read_stream
+from recdq.sources.typed import read_stream
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")

@@ -78,8 +78,11 @@ class Cleaner:
             if settings.events.negative:
                 columns["rating"] = as_ratings(columns["meaning"])
         if settings.where:
-            met = (verdicts(each, columns[EXTRA + each.column]) for each in settings.conditions)
-            columns["filter"] = functools.reduce(np.maximum, met)
+            columns["filter"] = verdicts(
+                columns,
+                settings,
+                lambda text: parse_times([text], settings, self.source, self.order),
+            )
         days = np.array([NO_DAY if r.file.day is None else r.file.day for r in raws], np.int32)
         columns["file_day"] = np.repeat(days, [raw.rows for raw in raws])
         if "time" in columns:

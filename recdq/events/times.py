@@ -10,31 +10,40 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recdq.errors import InputError
-from recdq.events.values import runs_of_one_type, to_numpy, with_nulls
+from recdq.events.spelt_times import DAY_MICROSECONDS, both_ways, in_database
+from recdq.events.values import (
+    as_text,
+    one_chunk,
+    parse_numbers,
+    runs_of_one_type,
+    to_numpy,
+    with_nulls,
+)
 from recdq.settings import Settings
-from recdq.sources.engine import database
+from recdq.settings.sql import quoted
 
-DAY_MICROSECONDS = 86_400_000_000
 _NO_TIME = np.iinfo(np.int64).min
 _BLOCK = 2**16
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
-_DAY_FIRST = ("%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y")
-_MONTH_FIRST = ("%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y")
-_UNAMBIGUOUS = ("%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
+_DAY_NUMBERS, _DAY_NUMBER_OF_1970 = (32_874, 55_000), 25_569  # a spreadsheet's, from 1990 to 2050
+_ROUNDED = r"^\s*\d([.,]\d{1,5})?E\+(09|1\d)\s*$"
 
 # The unit shows in the size: 1e11 seconds is the year 5138, and 1e11 milliseconds is 1973.
 _FROM_NUMBER = """CASE
     WHEN n BETWEEN 19700101 AND 21001231 AND try_strptime(n::BIGINT::VARCHAR, '%Y%m%d') NOT NULL
         THEN epoch_us(strptime(n::BIGINT::VARCHAR, '%Y%m%d')::TIMESTAMPTZ)
     WHEN abs(n) < 1e11 THEN (n * 1e6)::BIGINT
+    WHEN n BETWEEN 1.99e11 AND 2.1e11 OR n BETWEEN 1.99e13 AND 2.1e13
+        OR n BETWEEN 1.99e16 AND 2.1e16
+        THEN epoch_us(try_strptime(
+            rpad(try_cast(t AS BIGINT)::VARCHAR, 17, '0'), '%Y%m%d%H%M%S%g')::TIMESTAMPTZ)
     WHEN abs(n) < 1e14 THEN (n * 1e3)::BIGINT
     WHEN abs(n) < 1e17 THEN n::BIGINT
     WHEN abs(n) < 1e19 THEN (n / 1e3)::BIGINT END"""
-_ANY_TIME = f"""
-    SELECT CASE
-        WHEN n NOT NULL THEN {_FROM_NUMBER}
-        WHEN regexp_matches(t, '^\\d{{4}}') THEN epoch_us(try_cast(t AS TIMESTAMPTZ)) END
-    FROM (SELECT trim(t) AS t, try_cast(t AS DOUBLE) AS n FROM times)"""
+# DuckDB takes BST for Bangladesh, so it gets only ISO times with no such abbreviation.
+_FROM_ISO = r"""
+    SELECT CASE WHEN regexp_matches(t, '^\d{4}\D') AND NOT regexp_matches(t, ' [A-Za-z]{2,5}$')
+        THEN epoch_us(try_cast(t AS TIMESTAMPTZ)) END
+    FROM times"""
 
 
 class AmbiguousDatesError(InputError):
@@ -51,7 +60,7 @@ class DateOrder:
     def lead(self) -> int:
         """Above 0 for month first, below 0 for day first, and 0 if nothing tells."""
         for times in (times for times in self._other_times() if times.type == pa.string()):
-            day_first, month_first = _both_ways(pa.chunked_array([times]), "UTC")
+            day_first, month_first = both_ways(times, "UTC")
             if lead := day_first.null_count - month_first.null_count:
                 return lead
         return 0
@@ -59,10 +68,12 @@ class DateOrder:
 
 def shrink_times(text: pa.Array, settings: Settings) -> pa.Array:
     """Text that is all plain ISO as timestamps, which Arrow reads far quicker than DuckDB."""
+    in_utc = len(text) and (text[0].as_py() or "").endswith(" UTC")  # as BigQuery writes them
+    iso = pc.replace_substring(text, " UTC", "Z") if in_utc else text
     for kind in () if settings.time_format else (pa.timestamp("us"), pa.timestamp("us", "UTC")):
         with suppress(pa.ArrowInvalid):
-            text[:64].cast(kind)  # a cast that fails is slow
-            return text.cast(kind)
+            iso[:64].cast(kind)  # a cast that fails is slow
+            return iso.cast(kind)
     return text
 
 
@@ -85,7 +96,7 @@ def parse_times(
             others.setdefault(chunk.type, []).append((place, chunk))
     for parts in others.values():
         column = pa.chunked_array([chunk for _, chunk in parts])
-        parsed = to_numpy(_parse_in_database(column, settings, source, order), _NO_TIME)
+        parsed = to_numpy(_parse(column, settings, source, order), _NO_TIME)
         for place, _ in parts:
             place[:], parsed = parsed[: len(place)], parsed[len(place) :]
     return with_nulls(times, times == _NO_TIME)
@@ -100,7 +111,16 @@ def form_of(chunks: list[pa.Array]) -> str | None:
     is_number = pa.types.is_integer(first.type) or pa.types.is_floating(first.type)
     size = (pc.approximate_median(first).as_py() or 0) if is_number else 0
     units = ("local", "seconds", "milliseconds", "microseconds", "nanoseconds")
-    return units[sum(size >= least for least in (1e8, 1e11, 1e14, 1e17))]
+    return (
+        "local"
+        if _is_digits(size)
+        else units[sum(size >= least for least in (1e8, 1e11, 1e14, 1e17))]
+    )
+
+
+def _is_digits(number: float) -> bool:
+    """Whether it spells a date and a time of day, as 20240305003307 does."""
+    return any(1.99 * size <= number <= 2.1 * size for size in (1e11, 1e13, 1e16))
 
 
 def _is_stamp(chunk: pa.Array) -> bool:
@@ -115,66 +135,75 @@ def _unit_in_microseconds(chunk: pa.Array, settings: Settings) -> int | None:
     if settings.time_format or not pa.types.is_integer(chunk.type):
         return None
     low, high = (bound or 0 for bound in pc.min_max(chunk).as_py().values())
+    if _is_digits(low) or _is_digits(high):
+        return None
     return next((u for u in (10**6, 10**3, 1) if low * u >= 10**14 and high * u < 10**17), None)
 
 
-def _parse_in_database(
-    column: pa.ChunkedArray, settings: Settings, source: str, order: DateOrder
-) -> pa.ChunkedArray:
+def _parse(column: pa.ChunkedArray, settings: Settings, source: str, order: DateOrder) -> pa.Array:
     zone = settings.timezone
-    if pa.types.is_temporal(column.type):
-        return _query("SELECT epoch_us(t::TIMESTAMPTZ) FROM times", column, zone)
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        return in_database("SELECT epoch_us(t::TIMESTAMPTZ) FROM times", column, zone)
     if settings.time_format:
-        try:
-            return _spelt(column.cast(pa.string()), [settings.time_format], zone)
-        except duckdb.Error:
-            raise InputError(
-                f"time_format {settings.time_format!r} is no strptime format; "
-                "write it like '%d/%m/%Y %H:%M'."
-            ) from None
+        return _in_format(column.cast(pa.string()), settings.time_format, zone)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        return _query(
-            f"SELECT {_FROM_NUMBER} FROM (SELECT t::DOUBLE AS n FROM times)", column, zone
-        )
+        return _from_numbers(column, column.cast(pa.float64(), safe=False), zone)
 
-    column = column.cast(pa.string())
-    times = _query(_ANY_TIME, column, zone)
-    if not times.null_count:
+    text = pc.utf8_trim_whitespace(as_text(one_chunk(column)))
+    times = pa.nulls(len(text), pa.int64())
+    if (numbers := parse_numbers(text, grouped=False)).null_count < len(text):
+        times = _from_numbers(text, _unless_rounded(numbers, text, source), zone)
+        text = pc.if_else(numbers.is_null(), text, None)
+    if text.null_count == len(text):
         return times
-    rest = pc.if_else(times.is_null(), column, None)
-    day_first, month_first = _both_ways(rest, zone)
+    day_first, month_first = both_ways(text, zone)
     differ = pc.not_equal(day_first, month_first)
     lead = day_first.null_count - month_first.null_count
     if not lead and pc.any(differ).as_py() and not (lead := order.lead):
         raise AmbiguousDatesError(
-            f"In {source}, {rest.filter(differ)[0].as_py()!r} could be day-first or month-first; "
+            f"In {source}, {text.filter(differ)[0].as_py()!r} could be day-first or month-first; "
             "say which with --time-format, for example '%d/%m/%Y %H:%M'."
         )
-    return pc.coalesce(times, month_first if lead > 0 else day_first)
+    times = pc.coalesce(times, month_first if lead > 0 else day_first)
+    rest = pc.if_else(times.is_null(), text, None)  # such as those that name their zone in full
+    if rest.null_count == len(rest):
+        return times
+    return pc.coalesce(times, in_database(_FROM_ISO, rest, zone))
 
 
-def _both_ways(text: pa.ChunkedArray, zone: str) -> list[pa.ChunkedArray]:
-    """The times read day first, and month first."""
-    return [
-        _spelt(text, [date + clock for date in dates + _UNAMBIGUOUS for clock in _CLOCKS], zone)
-        for dates in (_DAY_FIRST, _MONTH_FIRST)
-    ]
+def _from_numbers(written: pa.Array, numbers: pa.Array, zone: str) -> pa.Array:
+    """A spreadsheet's day numbers are told from a mere order, such as 1, 2, 3, by their range."""
+    days = pc.and_(pc.greater_equal(numbers, _DAY_NUMBERS[0]), pc.less(numbers, _DAY_NUMBERS[1]))
+    sql = _FROM_NUMBER
+    if (pc.mean(days).as_py() or 0) > 0.9:
+        milliseconds = f"round((n - {_DAY_NUMBER_OF_1970}) * 86400000)::BIGINT"
+        local = f"epoch_us(epoch_ms({milliseconds})::TIMESTAMPTZ)"
+        sql = f"CASE WHEN abs(n) < 1e6 THEN {local} ELSE {sql} END"
+    return in_database(f"SELECT {sql} FROM times", written, zone, n=numbers)
 
 
-def _spelt(text: pa.ChunkedArray, formats: list[str], zone: str) -> pa.ChunkedArray:
-    listed = ", ".join(str(duckdb.ConstantExpression(each)) for each in formats)
+def _unless_rounded(numbers: pa.Array, text: pa.Array, source: str) -> pa.Array:
+    """A spreadsheet saves 1709598787000 as 1.70960E+12, which may be on another day."""
+    rounded = pc.match_substring_regex(text, _ROUNDED)
+    if pc.mean(rounded).as_py() > 0.5:
+        raise InputError(
+            f"In {source}, the times were rounded by a spreadsheet, like "
+            f"{text.filter(rounded)[0].as_py()}; export them again, and do not save them in one."
+        )
+    return pc.if_else(rounded, None, numbers)
+
+
+def _in_format(text: pa.ChunkedArray, time_format: str, zone: str) -> pa.Array:
     # %Y also accepts "11", as the year 11.
     sql = f"""
         SELECT epoch_us(if(year(s) < 100, s + INTERVAL 2000 YEAR, s)::TIMESTAMPTZ)
-        FROM (SELECT try_strptime(trim(t), [{listed}]) AS s FROM times)"""
-    return _query(sql, text, zone)
-
-
-def _query(sql: str, times: pa.ChunkedArray, zone: str) -> pa.ChunkedArray:
-    with database() as connection:
-        connection.execute("SET TimeZone = ?", [zone])
-        connection.register("times", pa.table({"t": times}))
-        return connection.sql(sql).to_arrow_table().column(0)
+        FROM (SELECT try_strptime(trim(t), {quoted(time_format)}) AS s FROM times)"""
+    try:
+        return in_database(sql, text, zone)
+    except duckdb.Error:
+        raise InputError(
+            f"time_format {time_format!r} is no strptime format; write it like '%d/%m/%Y %H:%M'."
+        ) from None
 
 
 def local_clock(times: np.ndarray, timezone: str) -> np.ndarray:

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recdq.settings.filters import NUMBER
+from recdq.events.text_codes import dictionary_of
 from recdq.sources.columns import MISSING_IDS
 
+NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 EXACT_FLOATS = 2.0**53
 DENSE_SPAN = 2**24  # whole numbers this close together are coded by a table, with no hashing
 _TEXT_TYPES = (pa.string(), pa.binary(), pa.large_string(), pa.large_binary(), pa.string_view())
@@ -27,7 +28,8 @@ def as_text(column: pa.Array) -> pa.Array:
         digits = pc.if_else(whole, column, 0).cast(pa.int64(), safe=False).cast(pa.string())
         return pc.if_else(whole, digits, column.cast(pa.string()))
     if pa.types.is_decimal(column.type):  # as text, a decimal zero is 0E-9
-        return pc.if_else(pc.equal(column, 0), "0", column.cast(pa.string()))
+        text = pc.replace_substring_regex(column.cast(pa.string()), r"\.0+$", "")
+        return pc.if_else(pc.equal(column, 0), "0", text)
     return column.cast(pa.string())
 
 
@@ -70,8 +72,7 @@ def encode(chunks: list[pa.Array], clean: Callable[[pa.Array], pa.Array]) -> pa.
     """Codes into the sorted, cleaned values. Cleaning sees each distinct value once or so."""
     codes = np.empty(sum(map(len, chunks)), np.int32)
     parts = [part for run in runs_of_one_type(chunks) for part in _coded(run)]
-    spelt = pa.chunked_array([as_text(values) for values, _ in parts], pa.string())
-    distinct = spelt.dictionary_encode().combine_chunks()
+    distinct = dictionary_of([as_text(values) for values, _ in parts])
     cleaned = clean(pc.utf8_trim_whitespace(distinct.dictionary))
     values = cleaned.drop_null().unique().sort()
     code_of = to_numpy(pc.index_in(cleaned, values).take(distinct.indices), -1)
@@ -138,9 +139,11 @@ def clean_labels(values: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(values, ""), None, values)
 
 
-def parse_numbers(text: pa.Array) -> pa.Array:
-    """Null where the text is no number. `4,5` is 4.5, but `1,000` could be either and is null."""
-    text = pc.replace_substring_regex(text, r"^(-?\d+),(\d\d?|\d{4,})$", r"\1.\2")
+def parse_numbers(text: pa.Array, grouped: bool = True) -> pa.Array:
+    """Null where the text is no number. `4,5` is 4.5, but `1,000` is null if `grouped`."""
+    decimals = r"\d\d?|\d{4,}" if grouped else r"\d+(?:E\+\d+)?"
+    if pc.any(pc.match_substring(text, ",")).as_py():
+        text = pc.replace_substring_regex(text, rf"^(-?\d+),({decimals})$", r"\1.\2")
     numbers = pc.if_else(pc.match_substring_regex(text, f"^{NUMBER}$"), text, None)
     return pc.utf8_ltrim(numbers, "+").cast(pa.float64())
 

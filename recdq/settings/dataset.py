@@ -8,11 +8,12 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import Field, ModelWrapValidatorHandler, PrivateAttr, field_validator, model_validator
 
 from recdq.settings.benchmark import BenchmarkSettings
-from recdq.settings.filters import Condition, EventTypes, parse_conditions
+from recdq.settings.filters import EventTypes
 from recdq.settings.scheduling import AirflowSettings
 from recdq.settings.secrets import split_password
 from recdq.settings.section import CommaList, Section, Share, setting
 from recdq.settings.storage import DEFAULT_STORE, PrivacySettings, StoreLocation
+from recdq.settings.where import translate
 
 STAR_SCALE = (0.0, 5.0)
 POSITIVE_STARS_ABOVE = 3.0
@@ -23,11 +24,13 @@ WEEKDAYS = get_args(Weekday)
 
 
 class Columns(Section):
-    """Names in the log's header. Unset ones are found; `none` ignores a time or rating column."""
+    """Names or numbers of columns. Unset ones are found; `none` ignores a time or rating column."""
 
     user: str | None = setting(None, "The user column, if it is not found by its name.", "user")
     item: str | None = setting(None, "The item column, if it is not found by its name.", "item")
-    time: str | None = setting(None, "The time column, or `none` to ignore it.", "time")
+    time: str | None = setting(
+        None, "The time column, or `date+time` for two, or `none` to ignore it.", "time"
+    )
     rating: str | None = setting(
         None, "The rating column, or `none` to make every event a positive.", "rating"
     )
@@ -130,10 +133,13 @@ class Settings(Section):
     )
     log: str | None = setting(
         None,
-        "A file, glob or folder, or an `s3://`, `gs://`, `postgresql://` or `python://` address.",
+        "A file, glob or folder, or an `s3://`, `gs://`, `postgresql://`, `iceberg://` or "
+        "`python://` address.",
         "log",
     )
-    table: str | None = setting(None, "The table, if the log is a PostgreSQL database.", "table")
+    table: str | None = setting(
+        None, "The table of a database or a catalogue, or a workbook's sheet.", "table"
+    )
     query: str | None = setting(None, "Or a query, which may use `:start` and `:end`.", "query")
     store: StoreLocation = setting(
         DEFAULT_STORE, "The folder, or `s3://` or `gs://` address, that keeps the nights.", "store"
@@ -141,13 +147,16 @@ class Settings(Section):
     columns: Columns = Columns()
     events: EventTypes = EventTypes()
     where: Annotated[str, Field(max_length=10_000)] | None = setting(
-        None, "The rows to keep, such as `Quantity > 0`.", "where"
+        None, "The rows to keep, as an SQL condition such as `Quantity > 0`.", "where"
     )
     timezone: str = setting(
         "UTC", "The zone whose midnight ends a night, such as `Europe/London`.", "timezone"
     )
     time_format: str | None = setting(
         None, "A strptime format, for times such as `03/04/2011`.", "time_format"
+    )
+    encoding: str | None = setting(
+        None, "That of text files, such as `cp1251`, unless it is UTF or Windows-1252.", "encoding"
     )
     window_days: Annotated[int, Field(ge=1, le=36_500)] = setting(
         90, "Days of events that are scored together, the night's own included.", "window_days"
@@ -195,8 +204,19 @@ class Settings(Section):
     @field_validator("where")
     @classmethod
     def _conditions_parse(cls, where: str | None) -> str | None:
-        parse_conditions(where or "")
+        if not where or where.isspace():
+            return None
+        translate(where)
         return where
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError("it should be an encoding such as cp1251 or shift_jis") from None
+        return encoding
 
     @field_validator("timezone")
     @classmethod
@@ -237,8 +257,10 @@ class Settings(Section):
         return self._configured_store or self.store
 
     @property
-    def conditions(self) -> list[Condition]:
-        return parse_conditions(self.where or "")
+    def where_columns(self) -> list[str]:
+        """Those that `where` names, and then its bare words, which may name one."""
+        where = translate(self.where) if self.where else None
+        return [*where.columns, *where.words] if where else []
 
     def today(self) -> dt.date:
         return dt.datetime.now(ZoneInfo(self.timezone)).date()

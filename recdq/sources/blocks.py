@@ -1,13 +1,10 @@
 """A text file as blocks of whole lines, which can be parsed side by side."""
 
-import codecs
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
-
-import pyarrow as pa
 
 from recdq.errors import InputError
 from recdq.runtime.machine import cores
@@ -17,14 +14,10 @@ LONGEST_ROW = 2**22
 BLOCK_BYTES = 2**20
 
 
-def line_blocks(stream: pa.NativeFile, path: str) -> Iterator[bytes]:
+def line_blocks(chunks: Iterable[bytes], path: str) -> Iterator[bytes]:
     """A last line with no line end comes as a block of its own."""
-    rest, first = b"", True
-    while more := stream.read(BLOCK_BYTES):
-        if first:
-            if b"\0" in more[:4096]:
-                raise InputError(f"{path} is neither UTF-8 text nor Parquet; save it as UTF-8 CSV.")
-            more, first = more.removeprefix(codecs.BOM_UTF8), False
+    rest = b""
+    for more in filter(None, chunks):
         line_end = b"\n" if b"\n" in more else b"\r"
         end = more.rfind(line_end) + 1
         refuse_long_row(len(rest) + (more.find(line_end) if end else len(more)), path)

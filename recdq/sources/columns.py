@@ -1,11 +1,13 @@
 """Which column of a header is the user, the item, the time and the rating."""
 
-import functools
 import re
 from collections.abc import Sequence
 
 from recdq.errors import InputError
 from recdq.settings import Settings
+from recdq.settings.where import needs_only_moments, translate
+from recdq.sources.names import USUAL_NAMES, column_number, named, plain, usual
+from recdq.sources.time_column import Sample, by_values, with_its_pair
 
 IGNORED = "none"
 MISSING_IDS = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", r"\N")
@@ -18,65 +20,38 @@ _TELLING = re.compile(
     "type|event|action|platform|device|os$|app|version|browser|country|region|channel|source|"
     "price|amount|currency|quantity"
 )
-# Groups in order of preference. Two matches in one group are ambiguous.
-_USUAL_NAMES = {
-    "user": (
-        "user uid u customer person visitor member reviewer client household householdkey "
-        "shopper cust usr",
-        "account profile username customername cookie device session",
-    ),
-    "item": (
-        "item iid i product movie content article stockcode asin sku book isbn track song game "
-        "video anime business recipe news beer film prod",
-        "parentasin artist productcode itemcode itemdescription title app",
-    ),
-    "time": (
-        "timestamp time ts datetime eventtime eventtimestamp unixreviewtime unixtime invoicedate "
-        "transactiontimestamp transactiontime timems timestampms",
-        "date eventdate createdat created orderdate purchasedate transactiondate tdat reviewdate "
-        "reviewtime ratedat dt",
-    ),
-    "rating": ("rating rate stars star overall starrating ratings bookrating", "score"),
-    "event": (
-        "eventtype event eventname action actiontype interactiontype behavior behaviortype",
-        "interaction activity type",
-    ),
-}
+CLOCK = "clock"  # the role of a time of day that is in a column of its own
 _MAIN_ROLES = ("user", "item", "time", "rating")
-_FLAGS = {role: f"--{role}" for role in _USUAL_NAMES} | {"split": "--split-column"}
+_FLAGS = {role: f"--{role}" for role in USUAL_NAMES} | {"split": "--split-column"}
 
 
 class MissingColumnError(InputError):
     pass
 
 
-@functools.lru_cache(maxsize=4096)
-def _plain(name: str) -> str:
-    """`User-ID` and RecBole's `user_id:token` are both `userid`."""
-    return re.sub(r"[\W_]", "", re.sub(r":(token|float)$", "", name.strip())).lower()
-
-
-def _candidates(header: Sequence[str], role: str, wanted: str | None) -> list[int]:
-    if wanted:
-        exact = [at for at, name in enumerate(header) if name.strip() == wanted]
-        return exact or [at for at, name in enumerate(header) if _plain(name) == _plain(wanted)]
-    for group in _USUAL_NAMES.get(role, ()):
-        suffixes = ("id", "") if role in ("user", "item") else ("",)
-        names = {name + suffix for name in group.split() for suffix in suffixes}
-        if found := [at for at, name in enumerate(header) if _plain(name) in names]:
-            return found
-    return []
+def candidates(header: Sequence[str], role: str, wanted: str | None) -> list[int]:
+    if not wanted:
+        return usual(header, role)
+    if found := named(header, wanted):
+        return found
+    # `--item events` means the item's field in `events`.
+    fields = [name if name.startswith(f"{wanted}.") else "" for name in header]
+    return usual(fields, role) or (
+        named(fields, f"{wanted}.id") if role in ("user", "item") else []
+    )
 
 
 def is_header(row: Sequence[str], settings: Settings) -> bool:
     """Whether a row names two of the columns that matter."""
-    named = {
+    if len(row) > 1 and [*row] == [str(at) for at in range(len(row))]:  # pandas' default names
+        return any(name in row for _, name in settings.columns)
+    found = {
         at
         for role in _MAIN_ROLES
         for wanted in (None, getattr(settings.columns, role))
-        for at in _candidates(row, role, wanted)
+        for at in ([] if column_number(wanted) else candidates(row, role, wanted))
     }
-    return len(named) >= 2
+    return len(found) >= 2
 
 
 def refuse_many_columns(count: int, source: str) -> None:
@@ -87,66 +62,95 @@ def refuse_many_columns(count: int, source: str) -> None:
         )
 
 
-def choose_columns(header: Sequence[str], settings: Settings, source: str) -> dict[str, int]:
-    """The position of each role's column, and of each extra column that the settings name."""
-    refuse_many_columns(len(header), source)
+def choose_columns(
+    header: Sequence[str], settings: Settings, source: str, sample: Sample, folders: int = 0
+) -> dict[str, int]:
+    """The position of each role's column, and of each extra column that the settings name.
+
+    The last `folders` names are from the file's path, and get no role that no setting gives them.
+    """
+    refuse_many_columns(len(header) - folders, source)
     wanted = {role: n for role, n in settings.columns if role in ("user", "item") or n != IGNORED}
-    wanted |= {EXTRA + name: name for name in extra_columns(settings)}
     if not settings.events.given:
         wanted.pop("event", None)
     if settings.events.judge and not settings.columns.rating:
         del wanted["rating"]
-    listed = ", ".join(repr(name[:40]) for name in header[:20])
-    chosen: dict[str, int] = {}
+    own, chosen = header[: len(header) - folders], dict[str, int]()
+    if (pair := wanted.get("time") or "").count("+") == 1 and pair not in map(str.strip, header):
+        wanted["time"], wanted[CLOCK] = map(str.strip, pair.split("+"))
     # Named columns first, so that `--user session_id --item user_id` leaves nothing ambiguous.
     for role, name in sorted(wanted.items(), key=lambda pair: pair[1] is None):
-        taken = [] if name else [at for other, at in chosen.items() if other in _FLAGS]
-        found = [at for at in _candidates(header, role, name) if at not in taken]
-        fix = f"name it with {_FLAGS[role]}" if role in _FLAGS else "correct the setting"
-        if len(found) > 1:
-            rivals = " and ".join(repr(header[at]) for at in found)
-            raise InputError(f"In {source}, {rivals} could each be the {role} column; {fix}.")
-        if found:
-            chosen[role] = found[0]
-        elif name or role in ("user", "item", "event"):
-            column = f"column {name!r}" if name else f"{role} column"
-            raise MissingColumnError(f"{source} has no {column} among {listed}; {fix}.")
+        among = header if name or role == "event" else own
+        taken = [] if name else chosen.values()
+        found = [at for at in candidates(among, role, name) if at not in taken]
+        if found or name or role in ("user", "item", "event"):
+            chosen[role] = _only(found, header, "time" if role == CLOCK else role, name, source)
     if chosen["user"] == chosen["item"]:
         both = header[chosen["user"]]
         raise InputError(f"{both!r} in {source} cannot be user and item; check --user and --item.")
-    return chosen
+    if "time" in wanted and "time" not in chosen:
+        free = [at for at, name in enumerate(own) if name.strip() and at not in chosen.values()]
+        if (at := by_values(header, free, sample, source)) is not None:
+            chosen["time"] = at
+    if "time" in chosen and CLOCK not in chosen:
+        times = with_its_pair(header, chosen["time"], sample, is_named=bool(wanted["time"]))
+        chosen |= zip(("time", CLOCK), times, strict=False)
+    return chosen | _extras(header, chosen, settings, source)
 
 
-def named_in(settings: Settings, names: Sequence[str]) -> list[str]:
-    """Those of `names` that a setting asks for."""
-    wanted = [name for _, name in settings.columns if name] + extra_columns(settings)
-    found = {at for name in wanted for at in _candidates(names, "", name)}
-    if settings.events.given:
-        found.update(_candidates(names, "event", settings.columns.event))
-    return [names[at] for at in sorted(found)]
+def time_name(header: Sequence[str], chosen: dict[str, int]) -> str:
+    return "+".join(header[chosen[role]].strip() for role in ("time", CLOCK) if role in chosen)
+
+
+def _extras(
+    header: Sequence[str], chosen: dict[str, int], settings: Settings, source: str
+) -> dict[str, int]:
+    extras, named_elsewhere = {}, named_columns(settings)
+    words = translate(settings.where).words if settings.where else ()
+    required = named_elsewhere + (translate(settings.where).columns if settings.where else [])
+    for name in dict.fromkeys([*required, *words]):
+        found = named(header, name)
+        if "time" in chosen and plain(name) == plain(time_name(header, chosen)):
+            found = found or [chosen["time"]]
+            only_in_where = name in required and name not in named_elsewhere
+            if only_in_where and needs_only_moments(str(settings.where), name):
+                continue
+        if found or name in required:
+            extras[EXTRA + name] = _only(found, header, repr(name), name, source)
+    return extras
+
+
+def _only(found: list[int], header: Sequence[str], role: str, name: str | None, source: str) -> int:
+    fix = f"name it with {_FLAGS[role]}" if role in _FLAGS else "correct the setting"
+    if len(found) > 1:
+        rivals = " and ".join(repr(header[at]) for at in found[:5])
+        raise InputError(f"In {source}, {rivals} could each be the {role} column; {fix}.")
+    if not found:
+        listed = ", ".join(repr(each[:40]) for each in header[:20])
+        column = f"column {name!r}" if name else f"{role} column"
+        raise MissingColumnError(f"{source} has no {column} among {listed}; {fix}.")
+    return found[0]
 
 
 def extra_columns(settings: Settings) -> list[str]:
-    filtered_by = (condition.column for condition in settings.conditions)
-    return list(dict.fromkeys([*named_columns(settings), *filtered_by]))
+    return list(dict.fromkeys([*named_columns(settings), *settings.where_columns]))
 
 
 def watch_candidates(header: Sequence[str], chosen: dict[str, int]) -> list[int]:
     """The columns that may be worth watching. In a wide table, the names decide which are tried."""
-    left_out = {chosen.get(role) for role in ("user", "item", "time", "split")}
+    left_out = {chosen.get(role) for role in ("user", "item", "time", CLOCK, "split")}
     others = [at for at, name in enumerate(header) if name.strip() and at not in left_out]
-    named = set(chosen.values())
-    others.sort(key=lambda at: (at not in named, not is_telling(header[at])))
+    others.sort(key=lambda at: (at not in chosen.values(), not is_telling(header[at])))
     return sorted(others[:MOST_CANDIDATES])
 
 
 def is_telling(name: str) -> bool:
     """Whether a column's name suggests that incidents show in it."""
-    return bool(_TELLING.search(_plain(name)))
+    return bool(_TELLING.search(plain(name)))
 
 
 def is_named(column: str, names: Sequence[str]) -> bool:
-    return _plain(column) in map(_plain, names)
+    return plain(column) in map(plain, names)
 
 
 def named_columns(settings: Settings) -> list[str]:
@@ -154,8 +158,8 @@ def named_columns(settings: Settings) -> list[str]:
     names = list(settings.drift.slices)
     for expectation in settings.checks.expectations:
         kwargs = expectation.kwargs
-        named = [kwargs.get(key) for key in ("column", "column_A", "column_B")]
-        names += [str(name) for name in [*named, *(kwargs.get("column_list") or ())] if name]
+        given = [kwargs.get(key) for key in ("column", "column_A", "column_B")]
+        names += [str(name) for name in [*given, *(kwargs.get("column_list") or ())] if name]
     return list(dict.fromkeys(names))
 
 

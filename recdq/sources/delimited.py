@@ -12,6 +12,7 @@ import pyarrow.csv
 from recdq.errors import InputError
 from recdq.sources.blocks import cut_short, is_unfinished, refuse_long_row, side_by_side
 from recdq.sources.files import LogFile
+from recdq.sources.header import sample_of
 from recdq.sources.layout import ONE_CHARACTER, Layout, find_layout
 from recdq.sources.selection import Batch, Request, Selection
 
@@ -28,7 +29,8 @@ class _Parsed:
 def read_delimited(blocks: Iterator[bytes], file: LogFile, request: Request) -> Iterator[Batch]:
     start = list(islice(blocks, 2))
     layout = find_layout(b"".join(start), request.settings, file.path)
-    selection = Selection(layout.header, request, file.path, file.partition)
+    sample = sample_of(layout.rows, len(layout.header))
+    selection = Selection(layout.header, request, file.path, sample, file.partition)
     above = re.match(rb"(?:[^\r\n]*(?:\r\n?|\n|\Z)){%d}" % layout.lines_above, start[0])
     start[0] = start[0][above.end() if above else 0 :]
     yield selection.batch([pa.array([], pa.string())] * len(selection.positions))

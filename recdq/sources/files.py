@@ -18,8 +18,8 @@ from recdq.sources.buckets import list_objects
 
 EPOCH = dt.date(1970, 1, 1)
 LOG_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".data", ".inter", ".parquet", ".pq"}
-LOG_SUFFIXES |= {".jsonl", ".ndjson", ".json"}
-COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
+LOG_SUFFIXES |= {".jsonl", ".ndjson", ".json", ".xlsx", ".xlsm", ".tab", ".psv", ".log", ".parq"}
+_PACKED = {".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz", ".zip"}
 _DATE_IN_PATH = re.compile(
     r"(?<!\d)((?:19|20)\d\d)(?:"
     r"[-_/]?([01]\d)[-_/]?([0-3]\d)(?:[0-2]\d(?:[0-5]\d){0,2})?"  # an hour may follow
@@ -28,7 +28,13 @@ _DATE_IN_PATH = re.compile(
     re.IGNORECASE,
 )
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")  # Spark's, in every file name
-_NOT_LOGS = ("readme", "manifest.", "metadata.", "schema.")
+# Notes, checksums, code, and files that are still being written.
+_NO_DATA = re.compile(
+    r"(readme|~\$).*|(manifest|metadata|schema)(\..*)?|(licen[cs]e|changelog)(\.txt)?|thumbs\.db|"
+    r"desktop\.ini|success|(md5|sha\d+)sums|.*(_\$folder\$|[-_]manifest(\.csv)?)|"
+    r".*\.(md|rst|pdf|html|png|crc|md5|sha\d+|manifest|metadata|done|ok|success|lock|"
+    r"py|sh|sql|ipynb|ya?ml|toml|tmp|temp|part|partial|filepart|inprogress|crdownload|_copying_)"
+)
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 # A folder, the version of each file under it, and whether the log named those files.
 Found = tuple[str, dict[str, str | None], bool]
@@ -49,10 +55,7 @@ class LogFile:
     # Changes whenever the content does. None if that cannot be told, so the file is always read.
     version: str | None = field(default=None, compare=False)
     in_order: bool = field(default=True, compare=False)  # a database's rows have no order
-
-    @property
-    def compression(self) -> str | None:
-        return COMPRESSIONS.get(PurePosixPath(self.path).suffix.lower())
+    stray: bool = field(default=False, compare=False)  # in the log's folder, but of an unknown kind
 
     @property
     def partition(self) -> dict[str, str | None]:
@@ -61,10 +64,14 @@ class LogFile:
         return {key: None if value == _HIVE_NULL else unquote(value) for key, value in pairs}
 
 
-def list_files(log: str, span: tuple[int, int] | None = None, bucket: Any = None) -> list[LogFile]:
+def find_files(log: str, bucket: Any = None) -> Found:
+    """Everything at a path, in a folder or matching a glob."""
+    return _list_bucket(log, bucket) if bucket else _list_local(log)
+
+
+def log_files(log: str, found: Found, span: tuple[int, int] | None) -> list[LogFile]:
     """The files that can hold events of the days of `span`, or all of them."""
-    root, versions, named = _list_bucket(log, bucket) if bucket else _list_local(log)
-    first, last = span or (None, None)
+    (root, versions, named), (first, last) = found, span or (None, None)
     if not (names := sorted(name for name in versions if _is_log(name, named))):
         raise InputError(
             f"There is no CSV, TSV or Parquet file at {log}, and no JSON Lines; check the path."
@@ -80,9 +87,10 @@ def list_files(log: str, span: tuple[int, int] | None = None, bucket: Any = None
         last = min((day for day in dated if day > last), default=last)
     return [
         LogFile(
-            f"{root}/{name}" if bucket else str(Path(root, name)),
+            f"{root}/{name}" if "://" in root else str(Path(root, name)),
             day if daily else None,
             versions[name],
+            stray=not named and not is_known_kind(name),
         )
         for name, day in zip(names, days, strict=True)
         if day is None or first is None or last is None or first <= day <= last
@@ -97,8 +105,10 @@ def _list_bucket(log: str, bucket: Any) -> Found:
     return root, versions, named
 
 
-def _local_version(path: Path) -> str:
+def _local_version(path: Path) -> str | None:
     """A copy may keep a file's size and time of modification, but never its time of change."""
+    if not path.exists():  # a link to nowhere, which reading it will report
+        return None
     stat = path.stat()
     return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
 
@@ -113,7 +123,7 @@ def _list_local(log: str) -> Found:
     else:
         walk = os.walk(root, onerror=_stop, followlinks=True)
         paths = [Path(folder, name) for folder, _, names in walk for name in names]
-    files = (path for path in paths if path.is_file())
+    files = (path for path in paths if path.is_file() or not path.exists())
     return str(root), {f.relative_to(root).as_posix(): _local_version(f) for f in files}, named
 
 
@@ -128,10 +138,21 @@ def _is_log(name: str, named: bool) -> bool:
     path = PurePosixPath(name.lower())
     if named:
         return not {"_success", "_temporary"} & set(path.parts) and path.suffix != ".crc"
-    if any(part.startswith((".", "_")) and "=" not in part for part in path.parts):
-        return False
-    path = path.with_suffix("") if path.suffix in COMPRESSIONS else path
-    return path.suffix in LOG_SUFFIXES and not path.name.startswith(_NOT_LOGS)
+    return not holds_no_data(name)
+
+
+def holds_no_data(name: str) -> bool:
+    """As for Spark and Hive, a name that starts with . or _ is hidden."""
+    path = PurePosixPath(name.lower())
+    hidden = any(part.startswith((".", "_")) and "=" not in part for part in path.parts)
+    return hidden or bool(_NO_DATA.fullmatch(path.name))
+
+
+def is_known_kind(name: str) -> bool:
+    """Hive, Redshift and Firehose give files no ending, or one such as .000 or .2024-03-05."""
+    path = PurePosixPath(name.lower())
+    suffix = (path.with_suffix("") if path.suffix in _PACKED else path).suffix
+    return suffix in LOG_SUFFIXES or not suffix or bool(re.search(r"\d\d|^\.\d$", suffix))
 
 
 def _day_in(name: str) -> int | None:

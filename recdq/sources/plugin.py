@@ -13,7 +13,8 @@ from recdq.settings import Settings
 from recdq.sources.access import cause_of, outage
 from recdq.sources.files import LogFile
 from recdq.sources.listing import Days, Listing, span_of
-from recdq.sources.selection import Batch, Request, read_stream
+from recdq.sources.selection import Batch, Request
+from recdq.sources.typed import read_stream
 
 _lent: ContextVar[pa.Table] = ContextVar("lent")
 

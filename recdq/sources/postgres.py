@@ -3,7 +3,7 @@
 import datetime as dt
 import os
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
@@ -16,7 +16,9 @@ from recdq.settings import Settings
 from recdq.sources.access import Credentials, cause_of, credentials, outage
 from recdq.sources.files import LogFile
 from recdq.sources.listing import Days, DayVersions, Listing, Span, plausible_span, span_of
-from recdq.sources.selection import Batch, Request, Selection, no_rows
+from recdq.sources.selection import Batch, Request
+from recdq.sources.time_column import SAMPLED_ROWS
+from recdq.sources.typed import Shape
 
 # Without these, a server that has vanished is waited for for hours.
 _PATIENCE = {"connect_timeout": 30, "keepalives_idle": 60, "keepalives_interval": 10}
@@ -48,19 +50,30 @@ class _Query:
         self.relation = _relation(settings)
         _bind(cursor, settings, span_of(*days, settings.timezone) if days else _ALL_TIME)
         schema = cursor.execute(f"SELECT * FROM {self.relation} LIMIT 0").fetch_arrow_table().schema
-        self.selection = Selection(schema.names, request, source)
-        self.columns = ", ".join(_selected(schema.field(at)) for at in self.selection.positions)
-        time = next((f for f in schema if f.name.strip() == self.selection.names.get("time")), None)
+        self._selected = [_selected(field) for field in schema]
+        # As they will arrive, which for most is as text.
+        sent = cursor.execute(
+            f"SELECT {self._list(range(len(schema)))} FROM {self.relation} LIMIT 0"
+        )
+        arriving = pa.schema(zip(schema.names, sent.fetch_arrow_table().schema.types, strict=True))
+        self.shape = Shape(arriving, self._peek, request, source)
+        self.columns = self._list(self.shape.positions)
+        time = next((f for f in schema if f.name == self.shape.selection.date_column), None)
         self.units = _units(time, settings) if days and time else ()
         self.time = _quoted(time.name) if time else ""
         self.inside, self.useless = _conditions(self.time, self.units)
 
+    def _list(self, positions: Iterable[int]) -> str:
+        return ", ".join(self._selected[at] for at in positions)
+
+    def _peek(self, positions: list[int]) -> list[list[pa.Array]]:
+        query = f"SELECT {self._list(positions)} FROM {self.relation} LIMIT {SAMPLED_ROWS}"
+        return [b.columns for b in self.cursor.execute(query).fetch_arrow_table().to_batches()]
+
     def batches(self) -> Iterator[Batch]:
         where = f"{self.inside} OR {self.useless}"
         self.cursor.execute(f"SELECT {self.columns} FROM {self.relation} WHERE {where}")
-        stream = self.cursor.fetch_record_batch()
-        yield self.selection.batch(no_rows(stream.schema))
-        yield from (self.selection.batch(batch.columns) for batch in stream)
+        return self.shape.batches(batch.columns for batch in self.cursor.fetch_record_batch())
 
     def day_versions(self, days: Days) -> DayVersions:
         """Count and hash each day's rows on the server, so that none has to be sent."""
@@ -77,7 +90,7 @@ class _Query:
                 sum(hashtextextended(ROW({self.columns})::text, 0))::text
             FROM {self.relation} WHERE {self.inside} OR {self.useless} GROUP BY 1 ORDER BY 1
         """).fetchall()
-        header = "|".join(self.selection.names.values())
+        header = "|".join(self.shape.selection.names.values())
         versions: dict[int | None, str] = {}
         for at, count, digest in found:
             day = None if at is None else first + (at - 1) % len(starts)

@@ -1,14 +1,29 @@
 """What a reader is asked for, and the batches that it hands back."""
 
+import re
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recdq.errors import InputError
 from recdq.settings import Settings
-from recdq.sources.columns import AS_READ, WATCHED, choose_columns, named_in, watch_candidates
+from recdq.sources.columns import (
+    AS_READ,
+    CLOCK,
+    MISSING_IDS,
+    WATCHED,
+    choose_columns,
+    time_name,
+    watch_candidates,
+)
+from recdq.sources.time_column import Sample
+
+_BYTES = (pa.BinaryArray, pa.LargeBinaryArray, pa.FixedSizeBinaryArray, pa.BinaryViewArray)
+_CONTROL = r"[\x00-\x08\x0e-\x1f]"
 
 
 @dataclass(frozen=True)
@@ -34,33 +49,51 @@ class Batch:
 
 
 class Selection:
-    """Which of a source's columns play which role."""
+    """Which of a source's columns play which role.
+
+    `exported` names the columns for `as_read` if they are not the header's. They come after it.
+    """
 
     def __init__(
         self,
         header: Sequence[str],
         request: Request,
         source: str,
+        sample: Sample,
         partition: Mapping[str, str | None] | None = None,
+        exported: Sequence[str] = (),
     ) -> None:
-        partition, settings = partition or {}, request.settings
         own = {name.lower() for name in header}
-        in_path = [key for key in partition if key.lower() not in own]
-        named = named_in(settings, in_path)
-        names = [*header, *named]
-        chosen = choose_columns(names, settings, source)
+        in_path = {key: value for key, value in (partition or {}).items() if key.lower() not in own}
+        names, width = [*header, *in_path], len(header)
+
+        def sampled(positions: list[int]) -> list[list[str]] | None:
+            if (found := sample([at for at in positions if at < width])) is None:
+                return None
+            rest = iter(found)
+            values = (next(rest) if at < width else [in_path[names[at]]] for at in positions)
+            return [[v for v in some if v and v.strip() not in MISSING_IDS] for some in values]
+
+        chosen = choose_columns(names, request.settings, source, sampled, len(in_path))
         needed = set(chosen.values())
-        names += [key for key in in_path if key not in named]
+        # Where the time is in two columns, a source can narrow its rows down by the first.
+        self.date_column = names[chosen["time"]] if "time" in chosen else None
         if request.watched:
             chosen |= {WATCHED + names[at].strip(): at for at in watch_candidates(names, chosen)}
+        self.names = {role: names[at].strip() for role, at in chosen.items() if role != CLOCK}
+        self.names |= {"time": time_name(names, chosen)} if CLOCK in chosen else {}
+        self._constants = {role: in_path[names[at]] for role, at in chosen.items() if at >= width}
+        chosen = {role: at for role, at in chosen.items() if at < width}
         if request.as_read:
-            chosen |= {AS_READ + name.strip(): at for at, name in enumerate(names) if name.strip()}
-        self.names = {role: names[at].strip() for role, at in chosen.items()}
-        self.positions = sorted({at for at in chosen.values() if at < len(header)})
+            whole = enumerate(exported, width) if exported else enumerate(header)
+            chosen |= {AS_READ + name.strip(): at for at, name in whole if name.strip()}
+            self._constants |= {AS_READ + key: value for key, value in in_path.items()}
+            as_read = (role for role in [*chosen, *self._constants] if role.startswith(AS_READ))
+            self.names |= {role: role.removeprefix(AS_READ) for role in as_read}
+        self.positions = sorted(set(chosen.values()))
         # The places, among `positions`, of the columns without which there is no log.
         self.needed = [place for place, at in enumerate(self.positions) if at in needed]
-        self._places = {r: self.positions.index(at) for r, at in chosen.items() if at < len(header)}
-        self._constants = {r: partition[names[at]] for r, at in chosen.items() if at >= len(header)}
+        self._places = {role: self.positions.index(at) for role, at in chosen.items()}
         self._convert, self._source = request.convert, source
 
     def batch(self, columns: Sequence[pa.Array], malformed: Sequence[int] = ()) -> Batch:
@@ -68,6 +101,8 @@ class Selection:
         found = {role: columns[place] for role, place in self._places.items()}
         for role, value in self._constants.items():
             found[role] = pa.repeat(pa.scalar(value, pa.string()), len(columns[0]))
+        if CLOCK in found:
+            found["time"] = _joined(found["time"], found.pop(CLOCK))
         converted = {
             role: self._convert(
                 role, column if role.startswith(AS_READ) else self._flat(role, column)
@@ -79,29 +114,48 @@ class Selection:
 
     def _flat(self, role: str, column: pa.Array) -> pa.Array:
         if isinstance(column, pa.ExtensionArray):
-            column = _plain(column)
+            is_uuid = column.type == pa.uuid()
+            column = _spelt(column.storage, _as_id) if is_uuid else column.storage
         if pa.types.is_nested(column.type):
             raise InputError(
-                f"In {self._source}, {self.names[role]!r} holds lists or records; "
-                "a log needs one row for each event, and one value in each column."
+                f"In {self._source}, {self.names[role]!r} holds lists or maps beside the events; "
+                "name a column that has one value for each event."
             )
-        return column
+        if role.startswith(WATCHED):
+            return column
+        if isinstance(column, pa.DictionaryArray) and isinstance(column.dictionary, _BYTES):
+            column = column.dictionary_decode()
+        return _from_bytes(column) if isinstance(column, _BYTES) else column
 
 
-def _plain(column: pa.ExtensionArray) -> pa.Array:
-    if column.type != pa.uuid():
-        return column.storage
-    coded = column.storage.dictionary_encode()
-    spelt = [str(uuid.UUID(bytes=value)) for value in coded.dictionary.to_pylist()]
-    return pa.DictionaryArray.from_arrays(coded.indices, pa.array(spelt, pa.string()))
+def _joined(dates: pa.Array, clocks: pa.Array) -> pa.Array:
+    """A date may come with a midnight of its own."""
+    days = pc.replace_substring_regex(dates.cast(pa.string()), r"[ T]0?0:00.*", "")
+    clocks = pc.utf8_trim_whitespace(clocks.cast(pa.string()))
+    return pc.binary_join_element_wise(pc.utf8_trim_whitespace(days), clocks, " ")
 
 
-def no_rows(schema: pa.Schema) -> list[pa.Array]:
-    return [pa.nulls(0, field.type) for field in schema]
+def _from_bytes(column: pa.Array) -> pa.Array:
+    """Some writers store text as bytes. Each value is judged alone, so that all batches agree."""
+    with suppress(pa.ArrowInvalid):
+        text = column.cast(pa.string())
+        if not pc.any(pc.match_substring_regex(text, _CONTROL)).as_py():
+            return text
+    return _spelt(column, _as_text_or_id)
 
 
-def read_stream(stream: pa.RecordBatchReader, request: Request, source: str) -> Iterator[Batch]:
-    selection = Selection(stream.schema.names, request, source)
-    yield selection.batch(no_rows(pa.schema(map(stream.schema.field, selection.positions))))
-    for batch in stream:
-        yield selection.batch(batch.select(selection.positions).columns)
+def _spelt(column: pa.Array, spell: Callable[[bytes], str]) -> pa.Array:
+    coded = column.cast(pa.binary()).dictionary_encode()
+    spelt = pa.array(map(spell, coded.dictionary.to_pylist()), pa.string())
+    return pa.DictionaryArray.from_arrays(coded.indices, spelt)
+
+
+def _as_text_or_id(value: bytes) -> str:
+    with suppress(UnicodeError):
+        if not re.search(_CONTROL, text := value.decode()):
+            return text
+    return _as_id(value)
+
+
+def _as_id(value: bytes) -> str:
+    return str(uuid.UUID(bytes=value)) if len(value) == 16 else value.hex()

@@ -85,3 +85,9 @@ def from_dying_warehouse(start, end):
 
 def from_nowhere(start, end):
     return None
+
+
+def write(name, content):
+    (path := Path(name)).parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return name

@@ -3,19 +3,15 @@
 import datetime as dt
 from pathlib import Path
 
-import duckdb
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from recdq.errors import InputError
 from recdq.events import read_events
-from recdq.events.read import log_from_table, read_log
-from recdq.events.rows import to_events
+from recdq.events.read import read_log
 from recdq.matrix.entries import merge_repeats
 from recdq.night.reading import open_window
-from recdq.settings import Settings, load_settings
+from recdq.settings import load_settings
 from recdq.sources.files import to_date, to_day
 from recdq.validation.checks import Context, run_checks
 
@@ -99,45 +95,6 @@ def test_a_renamed_event_type_does_not_pass_for_a_quiet_night(renamed, options, 
     assert read_log(settings).last_day() == night
     checks = run_checks(open_window(settings, to_date(night)), settings, Context(quiet_night=50))
     assert [check.name for check in checks if not check.passed] == failed
-
-
-CONDITIONS = [
-    "quantity > 0",
-    "quantity<=2.5",
-    "quantity = 2.50",
-    "quantity IN (-1, 10)",
-    "quantity <> 10",
-    "\"ship to\" = 'bosnia and herzegovina'",
-    "\"ship to\" not in ('eire', 'd''ivoire')",
-    "\"ship to\" like 'e%'",
-    "\"ship to\" NOT LIKE '%a'",
-    "big = 9007199254740993",
-]
-ORDERS = pd.DataFrame(
-    [
-        (quantity, place, big)
-        for quantity in (-1, 0, 2.5, 10)
-        for place in ("eire", "d'ivoire", "bosnia and herzegovina")
-        for big in (2**53, 2**53 + 1)
-    ],
-    columns=["quantity", "ship to", "big"],
-).assign(user=lambda rows: rows.index.astype(str), item="a")
-
-
-@given(st.lists(st.sampled_from(CONDITIONS), min_size=1, max_size=3), st.booleans())
-def test_a_filter_keeps_what_sql_keeps_with_or_without_types(conditions, as_text):
-    settings = Settings(dataset="orders", where=" and ".join(conditions))
-    log = log_from_table(ORDERS.astype(str) if as_text else ORDERS, settings, "orders")
-    expected = duckdb.from_df(ORDERS).filter(settings.where).df()["user"]
-    assert to_events(log.rows).user_ids.to_pylist() == sorted(expected)
-    assert log.intake().rows_dropped == len(ORDERS) - len(expected)
-
-
-def test_a_missing_value_meets_only_negative_conditions():
-    log = "user,item,quantity\n1,none,\n1,one,1\n1,two,2\n"
-    assert positives(log, where="quantity > 0") == {"one", "two"}
-    assert positives(log, where="quantity != 1") == {"none", "two"}
-    assert positives(log, where="quantity != ''") == {"one", "two"}
 
 
 def test_public_logs_agree_with_pandas(real_logs):

@@ -15,6 +15,7 @@ from recdq.errors import InputError
 from recdq.events import read_events
 from recdq.events.read import read_log, read_window
 from recdq.events.rows import to_events
+from recdq.events.text_codes import dictionary_of
 from recdq.settings import load_settings
 from recdq.sources.files import to_day
 
@@ -68,6 +69,7 @@ SPELLINGS = {
     "title from a spreadsheet": "Ratings export,,,\n,,,\n" + CLEAN,
     "spaces after commas": CLEAN.replace(",", ", "),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "a NUL in another column": CLEAN.replace("\n", ",a\0b\n", 2).replace("0\n", "0,\n"),
     "float ids": CLEAN.replace("\n7,", "\n7.0,"),
     "an extra column with line ends": CLEAN.replace("\n", ',"two\nlines"\n').replace(
         '"two\nlines"', "note", 1
@@ -223,6 +225,15 @@ def test_long_text_ids_keep_their_rows_when_coded_in_turns(tmp_path):
         assert as_set(read(tmp_path, content)) == rows
 
 
+@given(st.lists(st.lists(st.none() | st.text("ab\0é", max_size=20), max_size=20), min_size=1))
+def test_the_kernel_s_codes_spell_the_same_ids(chunks):
+    chunks = [[*chunk, *map(str, range(3000 * (len(chunk) == 3)))] for chunk in chunks]
+    with patch("recdq.events.text_codes.ROWS_WORTH_A_KERNEL", 0):
+        coded = dictionary_of([pa.array(["cut", *chunk], pa.string())[1:] for chunk in chunks])
+    assert coded.to_pylist() == [each for chunk in chunks for each in chunk]
+    assert len(coded.dictionary.unique()) == len(coded.dictionary)
+
+
 def test_every_dropped_row_is_counted_once_by_its_reason(tmp_path):
     bad = {
         "missing_user": [f"NA,a,4,{NOON}", f",a,4,{NOON}"],
@@ -263,15 +274,13 @@ def test_every_dropped_row_is_counted_once_by_its_reason(tmp_path):
         (with_times("noon", "later"), {}, r"no readable time in 'time'"),
         ("1,2,3,4,5\n6,7,8,9,1\n", {}, "add a header"),
         ("", {}, "empty"),
-        (CLEAN.encode("utf-16"), {}, "save it as UTF-8"),
-        ("user,item\n1,café\n".encode("latin-1"), {}, "UTF-8"),
+        (b"user,item\n1,\xc3\xa9\n" + b"2,b\n" * 99 + b"3,caf\xe9\n", {}, "--encoding"),
         (b"PAR1 cut short", {}, "cannot be read"),
         (CLEAN + "8,b", {}, "cut short in the middle of a row"),
         (CLEAN + 4 * BODY + f"8,b,3,{NOON // 10}", {}, "cut short in the middle of a row"),
         (CLEAN + '8,"b,3,1\n' + BODY, {}, "quotation mark that is never closed"),
         (JSON_LINES[:-9], {}, "cut short in the middle of a row"),
-        (json.dumps([{"user": 1, "item": 2}], indent=2), {}, "one object on one line"),
-        (json.dumps([{"user": 1, "item": 2}]), {}, "one object on one line"),
+        (json.dumps([{"user": 1, "item": 2}] * 2, indent=2)[:-1], {}, "cut short"),
     ],
 )
 def test_what_is_unclear_is_refused_with_its_cause(tmp_path, content, options, says):

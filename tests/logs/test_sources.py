@@ -197,7 +197,7 @@ def test_postgres_types_and_names_come_through(postgres):
         ({"table": "nothing"}, 'relation "nothing" does not exist'),
         ({"table": "events; DROP TABLE events"}, "no table name"),
         ({"query": "SELEC 1"}, "syntax error"),
-        ({"query": "SELECT 1 AS user, ARRAY[1, 2] AS item"}, "'item' holds lists"),
+        ({"query": "SELECT 1 AS user, 2 AS item, ARRAY[1, 2] AS rating"}, "'rating' holds lists"),
     ],
 )
 def test_a_mistake_about_a_database_is_no_outage(postgres, options, says):
