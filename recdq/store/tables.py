@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+if TYPE_CHECKING:  # the exporter needs the names below, and not Arrow
+    import pyarrow as pa
+    import pyarrow.parquet as pq
 
 ITEMS = "items.parquet"
 NIGHT_INTERACTIONS = "night_interactions.parquet"
 
 # Adds rows to the table of that name.
-Append = Callable[[str, pa.Table], None]
+Append = Callable[[str, "pa.Table"], None]
 
 
 @contextmanager
@@ -19,7 +21,7 @@ def writing_tables(folder: Path, names: tuple[str, ...]) -> Iterator[Append]:
     """Of the `names`, the folder then holds those that were written to. After an error, none."""
     writers: dict[str, pq.ParquetWriter] = {}
 
-    def append(name: str, rows: pa.Table) -> None:
+    def append(name: str, rows: "pa.Table") -> None:
         if name not in writers:
             writers[name] = closing.enter_context(_writer(folder / name, rows.schema))
         # Each row group repeats the dictionaries, so there is only one for each shard.
@@ -40,7 +42,10 @@ def writing_tables(folder: Path, names: tuple[str, ...]) -> Iterator[Append]:
         raise
 
 
-def _writer(file: Path, schema: pa.Schema) -> pq.ParquetWriter:
+def _writer(file: Path, schema: "pa.Schema") -> "pq.ParquetWriter":
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     numbers = [f.name for f in schema if pa.types.is_primitive(f.type)]
     return pq.ParquetWriter(
         file,

@@ -46,4 +46,6 @@ def test_evaluate_finds_that_users_own_items_reproduce_their_surprise(recdq, sho
 def test_the_command_line_and_the_exporter_import_nothing_heavy():
     code = "import sys, recdq.cli.app, recdq.publish.server; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"matplotlib", "statsmodels", "torch", "numba", "pandas"} & set(loaded)
+    assert not {"matplotlib", "statsmodels", "torch", "numba", "pandas", "numpy", "pyarrow"} & set(
+        loaded
+    )
