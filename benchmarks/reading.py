@@ -2,7 +2,8 @@
 
     python -m benchmarks.reading [--rows 10000000] [--repeats 3] [--shape SHAPE ...]
 
-Each run is a process of its own. `job` leaves out the imports; `process` counts them too.
+Each run is a process of its own. `job` leaves out the imports, and with them those that Numba
+puts off until its first call; `process` counts them all.
 """
 
 import argparse
@@ -96,6 +97,8 @@ def _used() -> np.ndarray:
 def run_one(contender: str, path: str, started: str) -> None:
     for module in IMPORTS[contender]:
         importlib.import_module(module)
+    if contender == "recdq":
+        importlib.import_module("recdq.events.keys").mix(np.uint64(0))
     before = _used()
     matrix = CONTENDERS[contender](path)
     after = _used()

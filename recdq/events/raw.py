@@ -19,6 +19,7 @@ from recdq.sources.files import LogFile
 from recdq.sources.selection import Batch, Request
 
 TEXT_ROWS_HELD = 1_000_000
+ROWS_BETWEEN_CHECKS = 2**20
 
 
 @dataclass
@@ -75,7 +76,8 @@ def gather(batches: Iterable[Batch], file: LogFile, enough: float = float("inf")
         raw = raw or Raw(file, batch.names)
         raw.malformed += [raw.rows + before for before in batch.malformed]
         raw.rows += len(batch)
-        require_memory_to_read(raw.rows, file.path)
+        if raw.rows % ROWS_BETWEEN_CHECKS < len(batch):  # asking takes as long as parsing a block
+            require_memory_to_read(raw.rows, file.path)
         for role, column in batch.columns.items():
             chunks = raw.columns.setdefault(role, [])
             chunks += [column] * bool(len(column) or role.startswith(AS_READ))

@@ -201,6 +201,8 @@ def _reasons_in(rows: pa.Table, settings: Settings) -> dict[str, np.ndarray]:
 
 def _bad_days(rows: pa.Table) -> np.ndarray:
     day, file_day = to_numpy(rows["day"], NO_DAY), rows["file_day"].to_numpy()
+    if len(day) and file_day.min() == file_day.max():
+        file_day = file_day[:1]  # which spares three arrays of the log's size
     latest = np.where(file_day == NO_DAY, np.int32(to_day(dt.date.today())), file_day) + 1
     return (day < to_day(EARLIEST)) | (day > latest)
 
