@@ -170,6 +170,26 @@ def test_an_incident_s_condition_drops_just_its_rows(request, source, form):
 
 
 @pytest.mark.parametrize(
+    ("header", "early", "late"),
+    [
+        ("date,time", "2024-03-05,13:59", "2024-03-05,14:00"),
+        ("time", "20240305135900", "20240305140000"),
+        ("time", "5 Mar 2024 1:59 PM", "5 Mar 2024 2:00 PM"),
+    ],
+)
+def test_a_condition_on_the_time_holds_however_the_log_spells_it(header, early, late):
+    log, day = (
+        write("log.csv", f"user,item,{header}\na,x,{early}\nb,x,{late}\n"),
+        dt.date(2024, 3, 5),
+    )
+    window = open_window(load_settings(log=log), day)
+    start, end = (dt.datetime(2024, 3, 5, hour, tzinfo=dt.UTC) for hour in (14, 15))
+    during = is_during(window.columns["time"], window.files[0].time_form, start, end)
+    rows = read_log(load_settings(log=log, where=f"NOT ({during})")).rows
+    assert to_events(rows).user_ids.to_pylist() == ["a"]
+
+
+@pytest.mark.parametrize(
     ("where", "says"),
     [
         ("a > 0 and", "not SQL"),
