@@ -12,7 +12,7 @@ from recdq.sources.time_column import SHARE_THAT_MUST_FIT, Sample, kind_of_colum
 
 HEAD_ROWS = 50
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?0*[0-3])?")
-_LONG_NUMBER = re.compile(r"\d{8,}(\.\d+)?|\d[.,]\d+[eE]\+?\d+")
+_LONG_NUMBER = re.compile(r"\d{8,}(\.\d+)?|\d[.,]\d+[eE]\+?(0?[89]|1\d)")
 _TIMES = ("date", "moment", "epoch")
 Row = Sequence[str]
 

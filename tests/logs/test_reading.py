@@ -86,6 +86,9 @@ SPELLINGS = {
     "no header, and a separator at the end": BODY.replace("\n", ",\n"),
     "no header, and a missing rating": f"8,a,NaN,{NOON}\n" + BODY,
     "no header, from NumPy": BODY.replace("4.5", "4.50e+00").replace(str(NOON), f"{NOON:.18e}"),
+    "no header, and every rating with an exponent": re.sub(
+        r",(4\.5|3|1),", lambda found: f",{float(found[1]):.1E},", BODY
+    ),
     "JSON Lines under a comment": "// June\n" + JSON_LINES,
     "JSON Lines with old Mac line ends": JSON_LINES.replace("\n", "\r"),
     "day first, with fractions": with_times("15/06/2011 12:00:00.000", "15 Jun 2011 12:01:00.0"),
