@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numba
 import numpy as np
 from scipy import sparse
 
 from recdq.events.coded import Events, renumber
+from recdq.kernels.intrinsics import prefetch
 from recdq.kernels.layout import unsigned
+from recdq.runtime.machine import cores, in_threads
 
-_BLOCK = 2**16
+_BLOCK = 2**18  # fewer rows are not worth a thread
 _KEY_BITS = 63
 
 
@@ -44,8 +46,10 @@ class Entries:
         """The entries that a mask keeps."""
         if isinstance(keep, np.ndarray) and keep.dtype == bool:
             keep = np.flatnonzero(keep)  # once, and not for each column
-        time, rating = (None if c is None else c[keep] for c in (self.time, self.rating))
-        return type(self)(self.user[keep], self.item[keep], self.shape, time, rating)
+        columns: list[Any] = [self.time, self.rating, self.user, self.item]
+        each: Any = in_threads if isinstance(keep, np.ndarray) and len(keep) > _BLOCK else map
+        time, rating, user, item = each(lambda c: c if c is None else c[keep], columns)
+        return type(self)(user, item, self.shape, time, rating)
 
     def positives(self, above: float) -> Self:
         """The entries rated over `above`, or all of them where there are no ratings."""
@@ -125,59 +129,98 @@ def _narrow(
 def merge_repeats(events: Events) -> Entries:
     """Keep each pair's first time and latest rating; of equally late ratings, the highest."""
     item_bits, place_bits = events.shape[1].bit_length(), len(events).bit_length()
-    key = events.user.astype(np.int64)
-    key <<= item_bits
-    key |= events.item
-    order = None
-    if events.shape[0].bit_length() + item_bits + place_bits <= _KEY_BITS and place_bits < 32:
-        # Sorting keys that carry their own place is many times quicker than an argsort.
-        key <<= place_bits
-        key |= np.arange(len(key), dtype=np.int32)
-        key.sort()
-    else:
-        order, place_bits = np.argsort(key), 0
-        key = key[order]
-
-    user, item = np.empty_like(events.user), np.empty_like(events.item)
-    rating = None if events.rating is None else np.empty_like(events.rating)
-    time = None if events.time is None else key  # written over the keys that are done with
-    start = done = 0
-    while start < len(key):  # in blocks of whole pairs, so that nothing else is the log's size
-        last = key[min(start + _BLOCK, len(key)) - 1] | (2**place_bits - 1)
-        end = start + int(np.searchsorted(key[start:], last, "right"))
-        pairs = key[start:end] >> place_bits
-        places = key[start:end] & (2**place_bits - 1) if order is None else order[start:end]
-        pairs, times, ratings = _merge_block(pairs, places, events)
-        block = slice(done, done + len(pairs))
-        user[block], item[block] = pairs >> item_bits, pairs & (2**item_bits - 1)
-        for column, values in ((time, times), (rating, ratings)):
-            if column is not None and values is not None:
-                column[block] = values
-        start, done = end, block.stop
-    return Entries(user, item, events.shape, time, rating).take(slice(done))
-
-
-def _merge_block(
-    pairs: np.ndarray, places: np.ndarray, events: Events
-) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
-    time, rating = (None if c is None else c.take(places) for c in (events.time, events.rating))
-    is_first = np.append(True, pairs[1:] != pairs[:-1])
-    repeats = np.flatnonzero(~is_first)
-    if not len(repeats):
-        return pairs, time, rating
-    entry = repeats - np.arange(1, len(repeats) + 1)  # the one that each repeat is merged into
-
-    def merged(values: np.ndarray, choose: np.ufunc) -> np.ndarray:
-        chosen = values[is_first]
-        choose.at(chosen, entry, values[repeats])
-        return chosen
-
-    if rating is not None and time is not None:
-        latest = merged(time, np.maximum)[entry]
-        for rivals in (repeats, np.flatnonzero(is_first)[entry]):
-            rating[rivals[time[rivals] < latest]] = -np.inf
-    return (
-        pairs[is_first],
-        None if time is None else merged(time, np.minimum),
-        None if rating is None else merged(rating, np.maximum),
+    # Sorting keys that carry their own place is many times quicker than an argsort.
+    packed = events.shape[0].bit_length() + item_bits + place_bits <= _KEY_BITS
+    ids = [np.require(codes, np.int32, "C") for codes in (events.user, events.item)]
+    time = np.require([] if events.time is None else events.time, np.int64, "C")
+    rating = np.require([] if events.rating is None else events.rating, np.float32, "C")
+    given = [_read_only(column) for column in (*ids, time, rating)]
+    key = np.empty(len(events), np.int64)
+    # Times are written over the keys that are done with, so that nothing else is the log's size.
+    merged = [*map(np.empty_like, ids), key[: len(time)], np.empty_like(rating)]
+    # Each thread takes a range of users.
+    edges = (
+        np.linspace(0, events.shape[0], min(len(key) // _BLOCK + 1, cores(), 8) + 1)
+        .astype(int)
+        .tolist()
     )
+    starts = [0, *(int(np.count_nonzero(ids[0] < edge)) for edge in edges[1:-1]), len(key)]
+
+    def merge(part: int) -> int:
+        own, order = slice(starts[part], starts[part + 1]), np.empty(0, np.int64)
+        shift = place_bits if packed else 0
+        _pair_keys(given[0], given[1], edges[part], edges[part + 1], item_bits, shift, key[own])
+        if packed:
+            key[own].sort()
+        else:
+            order = np.flatnonzero((ids[0] >= edges[part]) & (ids[0] < edges[part + 1]))
+            order, key[own] = order[by_key := np.argsort(key[own])], key[own][by_key]
+        return _merge(
+            key[own], order, item_bits, shift, given[2], given[3], tuple(c[own] for c in merged)
+        )
+
+    done = 0
+    for start, count in zip(starts, in_threads(merge, range(len(edges) - 1)), strict=False):
+        for column in filter(len, merged if start > done else ()):
+            column[done : done + count] = column[start : start + count]
+        done += count
+    kept = (
+        None if had is None else c
+        for had, c in zip((events.time, events.rating), merged[2:], strict=True)
+    )
+    return Entries(merged[0], merged[1], events.shape, *kept).take(slice(done))
+
+
+def _read_only(column: np.ndarray) -> np.ndarray:
+    """Numba would compile a second kernel for arrays that differ only in this."""
+    column = column.view()
+    column.flags.writeable = False
+    return column
+
+
+@numba.njit(nogil=True, cache=True)
+def _pair_keys(
+    user: np.ndarray,
+    item: np.ndarray,
+    low: int,
+    high: int,
+    item_bits: int,
+    place_bits: int,
+    key: np.ndarray,
+) -> None:
+    place = found = 0
+    while found < len(key):  # with no branch on the user, which could not be predicted
+        pair = np.int64(user[place]) << item_bits | item[place]
+        key[found] = pair << place_bits | (place if place_bits else 0)
+        found += (user[place] >= low) & (user[place] < high)
+        place += 1
+
+
+@numba.njit(nogil=True, cache=True)
+def _merge(
+    key: np.ndarray,
+    order: np.ndarray,
+    item_bits: int,
+    place_bits: int,
+    time: np.ndarray,
+    rating: np.ndarray,
+    merged: tuple,
+) -> int:
+    """`key` is sorted, and `order` has the places unless the keys do. A column may be empty."""
+    users, items, times, ratings = merged
+    at, last, latest, mask = -1, -1, 0, (1 << place_bits) - 1
+    for row in range(len(key)):
+        ahead = key[min(row + 16, len(key) - 1)] & mask
+        prefetch(time, ahead)
+        prefetch(rating, ahead)
+        pair, place = key[row] >> place_bits, order[row] if len(order) else key[row] & mask
+        when, stars = time[place] if len(time) else 0, rating[place] if len(rating) else 0
+        is_first, last = pair != last, pair
+        at += is_first
+        users[at], items[at] = pair >> item_bits, pair & ((1 << item_bits) - 1)
+        if len(time) and (is_first or when < times[at]):
+            times[at] = when
+        if len(rating) and (is_first or when > latest or (when == latest and stars > ratings[at])):
+            ratings[at] = stars
+        latest = when if is_first else max(latest, when)
+    return at + 1
