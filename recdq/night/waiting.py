@@ -31,8 +31,8 @@ def is_awaited(settings: Settings, date: dt.date) -> bool:
 
 def _is_partial(log: Window, day: int, settings: Settings) -> bool:
     earlier = [night for night in log.nights if night < day]
-    if any(log.is_tonights(file) for file in log.broken):
-        return True  # it may be half written
+    if problems := [problem for file, problem in log.broken.items() if log.is_tonights(file)]:
+        return not any(each.lacks_column for each in problems)  # a file may be half written
     if not earlier or day not in log.nights:
         return bool(earlier)
     # The same weekday a week ago knows best when the shop shuts.

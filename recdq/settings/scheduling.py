@@ -21,7 +21,9 @@ class AirflowSettings(Section):
     train_timeout_minutes: Minutes = setting(
         180, "The limit on training one model with one recipe."
     )
-    train_queue: str | None = setting(None, "The queue for `train`, `tune` and `analyze`.")
+    train_queue: str | None = setting(
+        None, "The queue for `train`, `compare`, `tune` and `analyze`."
+    )
     train_pool: str | None = setting(None, "The pool for the same tasks. Create it first.")
     weekly_schedule: str = setting("0 12 * * 0", "When tuning and the analysis run.")
     weekly_timeout_minutes: Minutes = setting(12 * 60, "The limit on each of those.")
