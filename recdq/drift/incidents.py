@@ -1,6 +1,7 @@
 """From a finding to an incident: its rows, its place in words and in SQL, and its life."""
 
 import datetime as dt
+from collections import Counter
 from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
@@ -123,7 +124,12 @@ def _in_words(incident: Incident, item_column: str) -> str:
 
 def _condition(incident: Incident, place: Place, case: Case) -> str | None:
     """The rows of its place. Accounts are left out, since a record names no user."""
-    terms = [is_among(column, values) for column, values in incident.where.items() if values]
+    spellings = Counter((v.column, v.label.lower()) for v in case.values.all if v.label)
+    terms = [
+        is_among(column, values, any(spellings[column, (v or "").lower()] > 1 for v in values))
+        for column, values in incident.where.items()
+        if values
+    ]
     if "time" in case.names:
         midnight = dt.datetime.combine(
             to_date(case.day), dt.time(), ZoneInfo(case.settings.timezone)

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 _PER_SECOND = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
 
 
-def is_among(column: str, values: Sequence[str | None]) -> str:
-    name, listed = _name(column), [_text(value) for value in values if value is not None]
-    terms = (
-        [f"{name} = {listed[0]}" if len(listed) == 1 else f"{name} IN ({', '.join(listed)})"]
-        if listed
-        else []
-    )
-    terms += [f"coalesce(CAST({name} AS VARCHAR), '') = ''"] * (None in values)
+def is_among(column: str, values: Sequence[str | None], by_case: bool = False) -> str:
+    """The setting `where` tells `iOS` from `ios` only after a cast, which `by_case` asks for."""
+    as_text = f"CAST({_name(column)} AS VARCHAR)"
+    name, terms = as_text if by_case else _name(column), []
+    if listed := [_text(value) for value in values if value is not None]:
+        several = f"{name} IN ({', '.join(listed)})"
+        terms.append(several if len(listed) > 1 else f"{name} = {listed[0]}")
+    if None in values:
+        terms.append(f"coalesce({as_text}, '') = ''")
     return terms[0] if len(terms) == 1 else f"({' OR '.join(terms)})"
 
 

@@ -229,3 +229,14 @@ def test_a_large_night_is_judged_from_a_panel_and_quarantined_in_full(site, monk
     found = held(site)["n"].str.startswith("bad")
     assert incident.kind == "wrong_users"
     assert found.mean() > 0.8 and found.sum() > 0.5 * rows["n"].str.startswith("bad").sum()
+
+
+def test_a_condition_pasted_into_where_drops_just_its_rows(site):
+    rows = site.of(NIGHT)
+    late = (rows["event_type"] == "view") & (hour(rows) >= 3)
+    site.put(NIGHT, rows := spoilt(rows, late, event_type="VIEW"))
+    (incident,) = site.run().incidents
+    without = site.settings(where=f"NOT ({incident.condition})", store="other")
+    kept = exports.clean(without, NIGHT).to_table().to_pandas()
+    assert "CAST" in incident.condition
+    assert set(kept["n"]) >= set(rows["n"][~late]) and "VIEW" not in set(kept["event_type"])
