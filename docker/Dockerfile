@@ -10,7 +10,7 @@ ENV PATH=/opt/recdq/bin:$PATH
 COPY constraints.txt docker/install-torch.sh /source/
 RUN sh /source/install-torch.sh /source/constraints.txt
 COPY . /source
-RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[dask,postgres]'
+RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[dask,delta,iceberg,postgres]'
 
 FROM ${BASE}
 # The same user and group as Airflow's image, so that both can write one store.

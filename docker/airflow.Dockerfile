@@ -16,7 +16,7 @@ RUN pip list --format=freeze | sed 's/==.*/==/; s/[-_.]/./g; s/^/^/' > /tmp/sour
     && pip list --format=freeze | grep '^apache.airflow' >> /tmp/source/pins \
     && sh /tmp/source/install-torch.sh /tmp/source/pins
 COPY --chown=50000:0 . /tmp/source
-RUN pip install --no-cache-dir --constraint /tmp/source/pins '/tmp/source[airflow,dask,postgres]' \
+RUN pip install --no-cache-dir --constraint /tmp/source/pins '/tmp/source[airflow,dask,delta,iceberg,postgres]' \
     && rm -r /tmp/source
 COPY --chown=50000:0 dags/ /opt/airflow/dags/
 
