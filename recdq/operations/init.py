@@ -53,6 +53,7 @@ def _config(settings: Settings, log: Log, path: Path) -> str:
         given("where", "only the rows that meet this count", "quantity > 0"),
         given("timezone", "whose midnight ends a night"),
         given("time_format", "only for times that are not ISO or Unix", "%d/%m/%Y %H:%M"),
+        given("encoding", "only for text that is not UTF or Windows-1252", "cp1251"),
         given("window_days", "days of events that are scored together"),
         given("positive_above", "a rating over this is a positive", settings.positive_threshold),
         given("min_core", "users and items with fewer entries are not scored"),
