@@ -82,4 +82,4 @@ def test_only_training_goes_to_the_gpu(tmp_path):
         [task for task in tasks if task.pool == "cards"],
         [task for task in tasks if task.executor_config == pod],
     ):
-        assert [task.task_id for task in sent] == ["train", "tune", "analyze"]
+        assert [task.task_id for task in sent] == ["train", "compare", "tune", "analyze"]

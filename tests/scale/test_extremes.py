@@ -72,10 +72,13 @@ def test_a_log_that_cannot_fit_is_refused_with_an_estimate(
     log.to_parquet("shop.parquet")
     log.to_csv("shop.csv", index=False)
     monkeypatch.setattr(cgroups, "memory_left", lambda: bytes_a_row * len(log))
-    message = call("run", file, "--store", "store", code=1)
+    # A night reads its log a part at a time, but `score` holds it all.
+    command = ("run", "--store") if work == "Scoring" else ("score", "--out")
+    message = call(command[0], file, command[1], "store", code=1)
     assert message.startswith(f"recdq: {work} ")
     assert "GB more memory" in message
-    assert not list(Path().glob("store/*/nights/*"))
+    stored = [json.loads(night.read_bytes()) for night in Path().glob("store/*/nights/*")]
+    assert [night["scores"] for night in stored] == [None] * (work == "Scoring")  # its verdict
 
 
 def test_a_benchmark_that_cannot_fit_is_refused_and_the_scores_stand(call, monkeypatch):  # noqa: F811
