@@ -1,4 +1,4 @@
-"""Commands that give the store's metrics to Prometheus."""
+"""Commands that serve the store's pages, and give its metrics to Prometheus."""
 
 import os
 import sys
@@ -19,14 +19,14 @@ def serve(
         str, typer.Option(envvar="RECDQ_HOST", help="The address to listen on.")
     ] = "127.0.0.1",
 ) -> None:
-    """Serve /metrics, /healthz and the reports, which need loopback or RECDQ_TOKEN."""
+    """Serve /metrics, /healthz and the pages, which need loopback or RECDQ_TOKEN."""
     from recdq.publish.server import TOKEN_VARIABLE, Server
 
     token = os.environ.get(TOKEN_VARIABLE, "")
     with Server(given.store(), host, port, token) as server, suppress(KeyboardInterrupt):
         print(f"Serving http://{host}:{server.server_port}/metrics", file=sys.stderr)
         if server.is_private or token:
-            print(f"Reports are at http://{host}:{server.server_port}/", file=sys.stderr)
+            print(f"The pages are at http://{host}:{server.server_port}/", file=sys.stderr)
         server.serve_forever()
 
 

@@ -1,8 +1,8 @@
-"""Nights and incidents as plain values, for the command line, Python and the pages."""
+"""Nights and incidents as plain values, for the command line and Python."""
 
-import shlex
 from typing import Any
 
+from recdq.publish.commands import commands_for
 from recdq.store.folder import DatasetStore
 from recdq.store.incidents import Life
 from recdq.store.records import Night
@@ -44,30 +44,5 @@ def incident_entry(store: DatasetStore, life: Life, in_full: bool = True) -> dic
     )
     if in_full:
         entry["examples"] = example_rows(store, night, incident) if night else []
-        entry["commands"] = commands_for(store.name, life)
+        entry["commands"] = commands_for(store.name, life, bool(night and night.whole_log))
     return entry
-
-
-def commands_for(dataset: str, life: Life) -> dict[str, str]:
-    """What to type next, by what each does. They need the dataset's recdq.yaml."""
-    named = f"--dataset {shlex.quote(dataset)}"
-    first = life.dates[0]
-    last = life.dates[-1]
-    incident = life.latest.id
-    if life.state == "accepted":
-        return {"Take the acceptance back": f"recdq incidents {named} --undo {incident}"}
-    if life.state == "mended":
-        return {}
-    nights = (
-        f"run {named} --date {last}"
-        if first == last
-        else f"backfill {named} --from {first} --to {last}"
-    )
-    exports = {
-        "Get the bad rows": f"recdq quarantine {named} --date {last} --out quarantine.parquet",
-        "Get a training set without them": f"recdq clean {named} --out clean.parquet",
-    }
-    return (exports if life.quarantined else {}) | {
-        "Once the source is mended": f"recdq {nights}",
-        "If it is intended": f"recdq incidents {named} --accept {incident}",
-    }

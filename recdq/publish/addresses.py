@@ -5,6 +5,7 @@ import os
 from urllib.parse import quote
 
 OVERVIEW = "/reports"
+HISTORY, LOOKUP, INCIDENTS, FILES = "history", "lookup", "incidents", "files"
 URL_VARIABLE = "RECDQ_URL"
 
 
@@ -17,7 +18,19 @@ def of_night(dataset: str, date: dt.date) -> str:
 
 
 def of_incident(dataset: str, incident: str) -> str:
-    return of_file(dataset, f"incidents/{incident}.html")
+    return of_file(dataset, f"{INCIDENTS}/{incident}.html")
+
+
+def of_mailed(dataset: str, date: dt.date) -> str:
+    return of_file(dataset, f"{FILES}/{date}.html")
+
+
+def of_history(dataset: str) -> str:
+    return of_file(dataset, f"{HISTORY}.html")
+
+
+def of_lookup(dataset: str) -> str:
+    return of_file(dataset, f"{LOOKUP}.html")
 
 
 def public(path: str) -> str:

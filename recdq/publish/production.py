@@ -16,6 +16,11 @@ Measure = Literal["ndcg@10", "list_coverage", "catalogue_coverage"]
 # Each limit, as a share of the second lowest sound evaluation. That one is a weekend's if weekends
 # are worse, and is not thrown by one bad day.
 LIMITS: dict[Measure, float] = {"ndcg@10": 0.8, "list_coverage": 0.9, "catalogue_coverage": 0.5}
+TITLES: dict[Measure, str] = {
+    "ndcg@10": "NDCG@10",
+    "list_coverage": "Share of users with a list",
+    "catalogue_coverage": "Share of the catalogue listed",
+}
 FEWEST, MOST = 7, 28  # earlier evaluations
 
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from recdq.drift.results import Incident, Marks
 from recdq.errors import RecdqError
+from recdq.publish.glances import Glance
 from recdq.settings.dataset import DriftSettings
 from recdq.storage.documents import noting
 from recdq.store.folder import DatasetStore
@@ -139,7 +140,7 @@ class Standing:
             if night.was_judged:
                 return len(streak) - 1
             # The window's own signals need a week of history before their warm-up begins.
-            if len(streak) > _drift_settings(night).min_baseline_nights + 7:
+            if len(streak) > drift_settings(night).min_baseline_nights + 7:
                 return len(streak)
         return sum(night.status == "too_small" for night in streak)
 
@@ -150,7 +151,7 @@ class Standing:
             return 0
         if night.whole_log:  # one run today is due again a day later, though its day has not ended
             return min(night.ends_at, night.stored_at or night.ends_at) + DAY
-        calendar, days = _drift_settings(night), 1
+        calendar, days = drift_settings(night), 1
         while days <= LONGEST_CLOSURE_DAYS and calendar.is_closed(night.date + dt.timedelta(days)):
             days += 1
         return night.ends_at + days * DAY
@@ -160,12 +161,12 @@ def is_rest(night: Night) -> bool:
     return night.closed and night.status == "no_data"
 
 
-def is_harmless(night: Night, incident: Incident) -> bool:
+def is_harmless(night: Night | Glance, incident: Incident) -> bool:
     """Whether it is a change that spoils no row. Version 0.1 did not tell the kinds apart."""
     return incident.kind == "other" and bool(incident.signals) and night.content is not None
 
 
-def is_settled(night: Night, marks: Marks) -> bool:
+def is_settled(night: Night | Glance, marks: Marks) -> bool:
     """Whether `recdq mark` or `recdq rebaseline` has ended the night's alerts."""
     accepted = any(normal.since <= night.date <= normal.until for normal in marks.new_normals)
     return accepted or night.date in marks.dates
@@ -177,7 +178,7 @@ def _is_lost_feed(incident: Incident) -> bool:
     return is_loss or not incident.signals
 
 
-def _drift_settings(night: Night) -> DriftSettings:
+def drift_settings(night: Night) -> DriftSettings:
     stored = night.settings.get("drift", {})
     return DriftSettings(
         **{k: stored[k] for k in ("closed_days", "min_baseline_nights") if k in stored}

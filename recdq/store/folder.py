@@ -71,14 +71,14 @@ class DatasetStore:
     ) -> Iterator[Night]:
         """Latest first. What is wrong with each unreadable record is added to `damaged`."""
         self.check_format()
-        for _, record in self._records(before):
+        for _, record in self.records(before):
             with noting([] if damaged is None else damaged, DamagedError):
                 yield from filter(None, [read_document(record, Night)])
 
     def benchmarked(self, since: dt.date, before: dt.date, damaged: list[str]) -> list[dt.date]:
         """Latest first."""
         dates = []
-        for date, record in takewhile(lambda dated: dated[0] >= since, self._records(before)):
+        for date, record in takewhile(lambda dated: dated[0] >= since, self.records(before)):
             with noting(damaged, DamagedError):
                 dates += [date] * ("benchmark" in skim_document(record, Night))
         return dates
@@ -221,7 +221,7 @@ class DatasetStore:
         latest = max((d for d in self.dates(kind) if d <= date), default=None)
         return read_document(self.folder / kind / f"{latest}.json", model) if latest else None
 
-    def _records(self, before: dt.date) -> Iterator[tuple[dt.date, Place]]:
+    def records(self, before: dt.date = dt.date.max) -> Iterator[tuple[dt.date, Place]]:
         for name, record in children(self.folder / "nights"):
             if (date := _date_of(name)) and date < before:
                 yield date, record

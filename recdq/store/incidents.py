@@ -40,8 +40,12 @@ def open_incidents(nights: Iterable[Night], marks: Marks) -> list[Incident]:
 
 def lives(store: DatasetStore) -> list[Life]:
     """Every incident on record: the open ones first, and then the latest."""
-    nights = list(store.nights())
-    marks, found = with_learnt(store.marks(), nights), dict[str, Life]()
+    return lives_among(list(store.nights()), store.marks())
+
+
+def lives_among(nights: list[Night], marks: Marks) -> list[Life]:
+    """`nights` has the latest first. Of the `ok` ones, the latest is enough."""
+    marks, found = with_learnt(marks, nights), dict[str, Life]()
     still = {incident.id for incident in open_incidents(nights, marks)}
     for night in nights:
         for incident in night.incidents:

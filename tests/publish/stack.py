@@ -1,6 +1,7 @@
 """Real exporters, Prometheus and Alertmanager on loopback, with the shipped files."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
+import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -23,6 +25,16 @@ def recdq(*arguments, code=0):
     done = subprocess.run([*RECDQ, *map(str, arguments)], capture_output=True, text=True)
     assert done.returncode == code, done.stderr
     return done
+
+
+def npm_install(folder, program):
+    """What the folder's lock file names. Returns its node_modules."""
+    install = [program("npm"), "ci", "--ignore-scripts", "--no-audit", "--prefer-offline"]
+    installed = subprocess.run(install, cwd=folder, capture_output=True, text=True)
+    if installed.returncode and not os.environ.get("RECDQ_TEST_PROGRAMS_REQUIRED"):
+        pytest.skip(f"npm could not fetch {folder.name}: {installed.stderr}")
+    assert installed.returncode == 0, installed.stderr
+    return folder / "node_modules"
 
 
 def get(address, path, **query):

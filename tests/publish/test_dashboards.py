@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -13,7 +12,7 @@ from recdq.publish.dashboards.__main__ import generated
 from recdq.publish.shipped import MONITORING
 from recdq.publish.standing import EMPTY_NIGHTS_TO_PAGE, STALE_AFTER_HOURS, UNJUDGED_NIGHTS_TO_ALERT
 from tests.deploy.processes import wait_for
-from tests.publish.stack import recdq, shipped_rules
+from tests.publish.stack import npm_install, recdq, shipped_rules
 
 FILES = {path.name: path.read_text() for path in (MONITORING / "dashboards").iterdir()}
 DASHBOARDS = {name: json.loads(text) for name, text in FILES.items()}
@@ -128,11 +127,7 @@ def test_a_stopped_dataset_is_not_shown_as_ok(stopped_shop, stack):
 
 def test_the_json_passes_grafanas_schema_and_a_spoilt_copy_does_not(program, tmp_path):
     folder = shutil.copytree(Path(__file__).with_name("grafana"), tmp_path / "grafana")
-    install = [program("npm"), "ci", "--ignore-scripts", "--no-audit", "--prefer-offline"]
-    installed = subprocess.run(install, cwd=folder, capture_output=True, text=True)
-    if installed.returncode and not os.environ.get("RECDQ_TEST_PROGRAMS_REQUIRED"):
-        pytest.skip(f"npm could not fetch Grafana's schema: {installed.stderr}")
-    assert installed.returncode == 0, installed.stderr
+    npm_install(folder, program)
 
     health = FILES["recdq-health.json"]
     spoilt = {

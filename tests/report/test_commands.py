@@ -12,7 +12,7 @@ def test_analyze_writes_its_files_and_files_its_report(recdq, shop, tmp_path):
     summary = json.loads(recdq("analyze", shop.log, *options).stdout)
     effects = pd.read_parquet("out/effects.parquet").query("regression == 'profile'")
     assert [*effects.effect] == [e["value"] for e in summary["regressions"][1]["effects"].values()]
-    filed = tmp_path / "store" / "log" / "reports" / f"{LAST}-analysis.html"
+    filed = tmp_path / "store" / "shop" / "reports" / f"{LAST}-analysis.html"
     assert filed.read_bytes() == (tmp_path / "out" / "report.html").read_bytes()
 
 

@@ -79,11 +79,15 @@ def test_size_does_not_grow_with_the_log(tmp_path):
     [("failed", "failed its checks"), ("no_data", "No data"), ("too_small", "was not judged")],
 )
 def test_a_night_without_scores_still_says_why_and_what_to_do(tmp_path, status, verdict):
-    log = shop_log(FIRST, 2, visitors=40)
+    log = (
+        shop_log(FIRST, 20, visitors=2)
+        if status == "too_small"
+        else shop_log(FIRST, 2, visitors=40)
+    )
     if status == "failed":
         log.loc[::2, "item_id"] = None
-    date = FIRST + dt.timedelta(5 if status == "no_data" else 0)
-    night, html = one_night(tmp_path, log.head(8) if status == "too_small" else log, date)
+    date = FIRST + dt.timedelta({"no_data": 5, "too_small": 19}.get(status, 0))
+    night, html = one_night(tmp_path, log, date)
     assert night.status == status
     assert verdict in html.partition("<h1>")[2].partition("</h1>")[0]
     assert "What to do" in html and night.reason[-20:] in html
@@ -92,7 +96,9 @@ def test_a_night_without_scores_still_says_why_and_what_to_do(tmp_path, status, 
 
 def test_a_backfill_writes_only_its_last_report(shop):
     written = sorted(path.parts[-3] for path in shop.store.rglob("report.html"))
-    assert written == [str(LAST - dt.timedelta(1)), str(LAST)]
+    assert written == [
+        str(LAST - dt.timedelta(back)) for back in (3, 1, 0)
+    ]  # two backfills, one run
 
 
 def test_the_night_exports_its_effects_and_correlations(shop):

@@ -2,10 +2,7 @@
 
 import os
 import sys
-import threading
 from base64 import b64encode
-from contextlib import contextmanager
-from http.client import HTTPConnection
 
 import pytest
 
@@ -13,30 +10,11 @@ from recdq.errors import InputError
 from recdq.publish.server import Server
 from recdq.storage import bucket
 from tests.deploy.processes import REPOSITORY, output
+from tests.report.serving import TOKEN, serving
 from tests.s3 import running_s3
 from tests.store.shop import configure, in_a_bucket, in_a_folder, metric
 
-TOKEN = "a-token-for-these-tests"
 REPORT = "/reports/shop/2024-01-20.html"
-
-
-@contextmanager
-def serving(store, token="", shared=False):
-    """A `shared` server behaves as if others could reach it, and still listens on loopback."""
-
-    def get(path, authorization=None):
-        connection = HTTPConnection("127.0.0.1", server.server_port)
-        connection.request("GET", path, headers={"Authorization": authorization or ""})
-        with connection.getresponse() as response:
-            return response.status, response.read().decode(), response.headers
-
-    with Server(store, "127.0.0.1", 0, token) as server:
-        server.is_private = not shared
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        try:
-            yield get
-        finally:
-            server.shutdown()
 
 
 def password(text):
@@ -114,6 +92,19 @@ def test_a_scrape_fetches_a_settled_record_once_and_a_changed_one_again(filled, 
         "2024-01-12.json",
         "2024-01-20.json",
     }
+
+
+@in_a_bucket
+def test_a_buckets_pages_name_users_and_follow_a_changed_record(filled, monkeypatch):
+    address, files = filled
+    monkeypatch.setattr(bucket, "SETTLED_AFTER_SECONDS", -60)
+    user = files.table(files.ending("/users.parquet")[-1])["user"].iloc[0]
+    with serving(address) as get:
+        assert f"User {user}" in get(f"/reports/shop/lookup.html?id={user}")[1]
+        assert "Example rows" in get(REPORT)[1]
+        assert "19 January 2024: no incident" in get("/")[1]
+        files.write("shop/nights/2024-01-19.json", b"{")
+        assert "19 January 2024: damaged" in get("/")[1]
 
 
 def test_nothing_phones_home(rows):

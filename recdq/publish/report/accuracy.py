@@ -4,10 +4,11 @@ from recdq.analysis.summary import Interval
 from recdq.benchmark.metrics import HEADLINE
 from recdq.benchmark.summary import ArmSummary, BenchmarkSummary, Contrast
 from recdq.publish.report import charts
+from recdq.publish.report.evidence import attempt
 from recdq.publish.report.page import Chart, Section, Table
 from recdq.publish.report.wording import DECILE_AXIS, counted, number
 from recdq.storage.tables import read_table
-from recdq.store.folder import BENCHMARK, DatasetStore
+from recdq.store.folder import BENCHMARK, MODELS, DatasetStore
 from recdq.store.records import Night
 
 TITLE = "Accuracy by difficulty"
@@ -29,7 +30,12 @@ def benchmark_sections(store: DatasetStore, night: Night) -> list[Section]:
     summary = night.benchmark
     text = [f"{summary.split} There are {summary.test_users:,} test users.", *summary.notes]
     path, series, lengths = store.run_folder(night) / BENCHMARK, dict[str, list](), {}
-    for row in read_table(path).to_pylist() if path.exists() else ():
+    rows = (
+        attempt(lambda: read_table(path).to_pylist(), "The deciles", text)
+        if BENCHMARK in night.tables
+        else None
+    )
+    for row in rows or ():
         if (row["recipe"], row["metric"]) == ("vanilla", HEADLINE) and "decile" in row["segment"]:
             decile = int(row["segment"].removeprefix("decile-"))
             series.setdefault(row["model"], []).append((decile, Interval.model_validate(row)))
@@ -44,11 +50,16 @@ def benchmark_sections(store: DatasetStore, night: Night) -> list[Section]:
         note = "CS rises with length, so a difference between deciles may be one of length."
         drawn.append(Chart("History length by decile", svg, note))
     sections = [Section(TITLE, text, drawn, _cold_tables(summary)), _recipes_section(summary)]
-    return [_advice_section(summary), *sections] if summary.recommendation else sections
+    if not summary.recommendation:
+        return sections
+    return [_advice_section(summary, (store.run_folder(night) / MODELS).exists()), *sections]
 
 
-def _advice_section(summary: BenchmarkSummary) -> Section:
-    assert summary.recommendation is not None
+def _advice_section(summary: BenchmarkSummary, has_models: bool) -> Section:
+    found = summary.recommendation
+    assert found is not None
+    if found.saved and not has_models:
+        found = found.model_copy(update={"saved_note": "Its saved model is no longer kept."})
     rows = [
         (model.model, number(model.ndcg, ".4f"), *_cells(model.against_best))
         for model in summary.models
@@ -56,7 +67,7 @@ def _advice_section(summary: BenchmarkSummary) -> Section:
     header = ("Model", "NDCG@10", "Verdict", f"Change from {summary.models[0].model}")
     note = "Users whom a model cannot serve get the best sellers here, as from a saved model."
     tables = [Table("Vanilla models against each other", header, rows, note)] * (len(rows) > 1)
-    return Section("Which model to use", summary.recommendation.sentences, tables=tables)
+    return Section("Which model to use", found.sentences, tables=tables)
 
 
 def _cold_tables(summary: BenchmarkSummary) -> list[Table]:

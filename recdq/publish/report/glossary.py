@@ -31,7 +31,10 @@ _TERMS = {
         "the recent days of events that are scored together, the night's own included."
     ),
     (r"[Ee]xpected band", "Expected band"): (
-        "the range that a signal's own recent nights predict. A night outside it drifts."
+        "the range that a signal's own recent nights predict. Leaving it points to an incident."
+    ),
+    (r"[Qq]uarantined?", "Quarantine"): (
+        "rows that recdq keeps out of scores and training. The source itself is never changed."
     ),
     (r"deciles?", "Decile"): (
         "a tenth of the users, in order of CS. Decile 1 is the most coherent."

@@ -13,10 +13,11 @@ from recdq.publish.report.page import Section, Table
 from recdq.storage.documents import DamagedError
 from recdq.storage.paths import Place
 from recdq.storage.tables import open_table, read_table
-from recdq.store.folder import INTERACTIONS, SUSPECTS, USERS, DatasetStore
+from recdq.store.folder import INTERACTIONS, USERS, DatasetStore
 from recdq.store.records import Night
 from recdq.store.tables import ITEMS
 
+TITLE = "Users and items"
 LISTED = 10
 MIN_ITEM_USERS = 10  # one interaction's RMSE_SC is noisy
 BATCH_ROWS = 1_000_000
@@ -26,7 +27,7 @@ _SHORT_NAMES = {"conditional_surprise": "cs", "surprise": "s", "n_items": "n"}
 def rankings_section(store: DatasetStore, night: Night, previous: Night | None) -> Section | None:
     folder = store.run_folder(night)
     scored, items = (folder / USERS).exists(), _items(folder)
-    tables, text = _suspects(folder), []
+    tables, text = [], []
     if scored:
         hardest = _hardest_users(folder).itertuples()
         rows = [(row.user, f"{row.cs:.2f}", f"{row.s:.2f}", f"{row.n:,}") for row in hardest]
@@ -39,9 +40,9 @@ def rankings_section(store: DatasetStore, night: Night, previous: Night | None) 
     elif scored:
         text.append("Items are ranked by RMSE_SC, which was not measured tonight.")
     if previous and scored:
-        with suppress(DamagedError):  # that night's damage is not this one's
+        with suppress(DamagedError, OSError):  # that night's damage is not this one's
             tables += _changes(folder, items, store.run_folder(previous), f"since {previous.date}")
-    return Section("Users and items", text, tables=tables) if tables else None
+    return Section(TITLE, text, tables=tables) if tables else None
 
 
 def _changes(folder: Place, items: pd.DataFrame | None, old: Place, since: str) -> list[Table]:
@@ -65,19 +66,6 @@ def _changes(folder: Place, items: pd.DataFrame | None, old: Place, since: str) 
 
 def _largest(frame: pd.DataFrame, change: pd.Series) -> pd.DataFrame:
     return frame.loc[change[change != 0].abs().nlargest(LISTED).index]
-
-
-def _suspects(folder: Place) -> list[Table]:
-    """Those of the leading alert."""
-    rows = read_table(folder / SUSPECTS).to_pylist() if (folder / SUSPECTS).exists() else []
-    tables = []
-    for kind in ("user", "item"):
-        if own := [r for r in rows if (r["kind"], r["slice"]) == (kind, rows[0]["slice"])]:
-            title = f"Suspect {kind}s" + (f" in {own[0]['slice']}" if own[0]["slice"] else "")
-            form = ",.0f" if all(row["value"].is_integer() for row in own) else ",.2f"
-            listed = [(row["id"], format(row["value"], form)) for row in own[:LISTED]]
-            tables.append(Table(title, (kind.title(), own[0]["why"].capitalize()), listed))
-    return tables
 
 
 def _user_batches(file: pq.ParquetFile, *columns: str) -> Iterator[pd.DataFrame]:

@@ -1,4 +1,6 @@
-"""Names and numbers as every report spells them."""
+"""Names, dates and numbers as every page spells them."""
+
+import datetime as dt
 
 from recdq.analysis.summary import Interval
 
@@ -36,6 +38,15 @@ def in_points(interval: Interval) -> Interval:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def day(date: dt.date, year: bool = True) -> str:
+    """Such as "Fri 5 Jan 2024"."""
+    return f"{date:%a} {date.day} {date:%b}" + f" {date.year}" * year
+
+
+def span(first: dt.date, last: dt.date) -> str:
+    return day(last) if first == last else f"{day(first, first.year != last.year)} to {day(last)}"
 
 
 def capital(text: str) -> str:
