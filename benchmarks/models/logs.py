@@ -27,8 +27,10 @@ def load_split(log: str, folder: Path) -> Split:
         rows = pd.read_csv(folder / name, sep=separator, header=None, engine="python")
         rows = rows[rows[2] > 3].drop_duplicates([0, 1])
         (user, users), (item, items) = pd.factorize(rows[0]), pd.factorize(rows[1])
-        core = Entries(user, item, (len(users), len(items))).core(5)
-        user, item = core.user, core.item
+        order = np.lexsort((item, user))
+        core = Entries(user[order], item[order], (len(users), len(items))).core(5)
+        kept = np.isin(user, core.user) & np.isin(item, core.item)
+        user, item = user[kept], item[kept]
     return _split(user, item, np.random.default_rng(0).choice(3, len(user), p=[0.8, 0.1, 0.1]))
 
 
