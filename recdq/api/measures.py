@@ -9,7 +9,6 @@ from scipy import sparse
 from recdq.errors import InputError
 from recdq.measures import coherence
 from recdq.measures.structure import StructuralComplexity, Structure
-from recdq.runtime.machine import resolve_device
 from recdq.settings.dataset import StructureSettings
 from recdq.settings.load import validate
 
@@ -34,7 +33,7 @@ def interaction_complexity(
     """Each stored entry's RMSE_SC, aligned with `matrix.data`. More `repeats` make it steadier."""
     _check(seed=seed, device=device, structure={"rank": rank, "repeats": repeats})
     canonical, order = _canonical(matrix)
-    values = Structure(canonical, rank, resolve_device(device)).interactions(seed, repeats)
+    values = Structure(canonical, rank, device).interactions(seed, repeats)
     return values if order is None else values[np.argsort(order)]
 
 
@@ -56,7 +55,7 @@ def structural_complexity(
         if times.shape != canonical.data.shape or not np.isfinite(times).all():
             raise InputError("`times` needs a finite number for each element of `matrix.data`.")
         times = times if order is None else times[order]
-    return Structure(canonical, rank, resolve_device(device)).dataset(seed, p, alpha, times)[0]
+    return Structure(canonical, rank, device).dataset(seed, p, alpha, times)[0]
 
 
 def _check(**values: Any) -> None:

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
@@ -19,7 +19,7 @@ from recdq.benchmark.summary import ArmSummary
 from recdq.matrix.entries import Entries, Matrix
 from recdq.models.base import Model
 from recdq.models.registry import check_memory, create_model
-from recdq.runtime.machine import resolve_device
+from recdq.runtime.devices import Placement
 from recdq.settings import Settings
 
 EARLY_STOPPING_USERS = 2_000
@@ -55,6 +55,7 @@ class Trainer:
         self._data, self._settings, self._arm = data, settings, arm
         self._recipe = RECIPES[arm.recipe]
         self._params = params | settings.benchmark.params.get(arm.model, {})
+        self.placement = Placement(settings.device, arm.key)
 
     def choose(self) -> Fit:
         """The variant that validation favours. Its seconds include the variants that lost."""
@@ -129,12 +130,22 @@ class Trainer:
     def _fit(
         self, data: TrainingData, variant: Variant, repeat: int, replay: list[float] | None = None
     ) -> Fit:
+        return self.placement.run(partial(self._fit_on, data, variant, repeat, replay))
+
+    def _fit_on(
+        self,
+        data: TrainingData,
+        variant: Variant,
+        repeat: int,
+        replay: list[float] | None,
+        device: str,
+    ) -> Fit:
         settings, curve = self._settings, list[float]()
         matrix = replace(data.train.take(variant.rows), rating=variant.weights).to_matrix(
             rated=True
         )
         seed = (settings.seed * settings.benchmark.seeds + repeat) % 2**32
-        model = create_model(self._arm.model, self._params, resolve_device(settings.device), seed)
+        model = create_model(self._arm.model, self._params, device, seed)
         check_memory(model, len(matrix.users), len(matrix.items), matrix.csr.nnz)
 
         @cache

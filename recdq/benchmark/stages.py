@@ -101,7 +101,8 @@ def _train_arm(
 ) -> Outcome:
     from recdq.benchmark.training import run_arm
 
-    resolve_device(settings.device)  # a missing GPU is the call's fault, not one model's
+    if settings.device == "cuda":  # a missing GPU is the call's fault, not one model's
+        resolve_device(settings.device)
     plan, data, test = split
     model = plan.arms[arm].model
     is_tuned = plan.is_tuned(model, tuned)

@@ -44,6 +44,8 @@ class ArmSummary(BaseModel):
     share: float  # of each user's entries; for `coherent`, of the users
     data_share: float | None = None  # of vanilla's training rows
     fit_seconds: float | None = None
+    device: str | None = None  # `cpu` or `cuda`; None if the arm failed, or fitted nothing itself
+    gpu_problem: str | None = None  # why the machine's GPU was not used, if it was meant to be
     seeds: int = 0
     tuned: bool = False
     params: dict[str, Any] = {}  # those that tuning found

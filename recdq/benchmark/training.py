@@ -33,6 +33,20 @@ def run_arm(
 ) -> Outcome:
     """Choose on validation, then test each seed's fit. The first goes to `keep / arm.key`."""
     trainer = Trainer(data, settings, arm, params)
+    # A GPU can also fail while it ranks, and then the whole arm starts again.
+    return trainer.placement.run(
+        lambda _: _test_fits(trainer, test, settings, arm, for_routing, keep)
+    )
+
+
+def _test_fits(
+    trainer: Trainer,
+    test: Entries,
+    settings: Settings,
+    arm: ArmSummary,
+    for_routing: bool,
+    keep: Path | None,
+) -> Outcome:
     fit = trainer.choose()
     found = _on_validation(trainer, fit, for_routing)
     found.update(chosen=fit.chosen, curve=np.array(fit.curve))
@@ -56,8 +70,9 @@ def run_arm(
                 save_fit(fit, arm.model, settings, keep / arm.key)
         results.append(evaluator.mark(lists))
         served.append(evaluator.as_served(lists))
+        where = trainer.placement.fields() | {"device": fit.model.device}
         del fit, evaluator
-    arm = arm.model_copy(update=first | {"seeds": len(results)})
+    arm = arm.model_copy(update=first | where | {"seeds": len(results)})
     return Outcome(arm, np.stack(results), served=np.stack(served), **found)
 
 

@@ -33,7 +33,8 @@ def tune(events: Events, settings: Settings) -> dict[str, Params]:
     that made: with equal minutes, the ones that train on less would get more.
     """
     check_names(settings)
-    resolve_device(settings.device)
+    if settings.device == "cuda":
+        resolve_device(settings.device)
     plan, data, _ = make_plan(sample_users(events, settings)[0], settings)
     require_validation(data.choosing)
     budget = settings.benchmark.tuning

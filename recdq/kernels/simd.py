@@ -15,6 +15,14 @@ _ROW = ir.VectorType(ir.FloatType(), LANES)
 
 
 @intrinsic
+def multiply_rows(typing_context: Any, left: Any, right: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fmul(*args, flags=["contract"])
+
+    return row_type(left, right), generate
+
+
+@intrinsic
 def dot_rows(typing_context: Any, left: Any, right: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def part(vector: Any, start: int, width: int) -> Any:

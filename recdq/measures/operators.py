@@ -148,8 +148,6 @@ def _errors(
 class TorchOperator:
     """The whole matrix is on the device. Perturbations are still drawn by its pool."""
 
-    CELLS_AT_ONCE = 500_000
-
     def __init__(self, matrix: ShardedMatrix, unit: float, device: str) -> None:
         import torch
 
@@ -175,27 +173,29 @@ class TorchOperator:
     def gram(self, block: Dense) -> Dense:
         total = self.xp.zeros_like(block)
         for terms in self._terms:
-            product = sum(term @ block for term, _ in terms)
+            product = sum(term.times(block) for term, _ in terms)
             for _, transposed in terms:
-                total += transposed @ product
+                total += transposed.times(product)
         return total
 
     def squares(self, block: Dense) -> np.ndarray:
-        products = (terms[0][0] @ block for terms in self._terms)
+        products = (terms[0][0].times(block) for terms in self._terms)
         return self.get(sum(product.square().sum(0).double() for product in products))
 
     def errors(
         self, vectors: Dense, weights: np.ndarray, cells: list[Held] | None, summary: Summary
     ) -> Iterator[tuple[int, Any]]:
+        from recdq.kernels.tensors import gathered_dots
+
         right = vectors * self.put(weights.astype(np.float32))
         changed = ((change.cells, change) for change in self._fetch(cells or []))
         wanted = changed if cells else ((rows, None) for rows in self._entries())
         for index, ((indptr, indices, values), change) in enumerate(wanted):
-            left: Dense = sum(term @ vectors for term, _ in self._terms[index])
-            rows = np.arange(len(indptr) - 1, dtype=np.int32).repeat(np.diff(indptr))
-            at = (self.put(i).split(self.CELLS_AT_ONCE) for i in (rows, indices.view(np.int32)))
-            rebuilt = [(left[i] * right[j]).sum(1) for i, j in zip(*at, strict=True)]
-            yield index, summary(values - self.get(self.xp.cat(rebuilt)), change)
+            left: Dense = sum(term.times(vectors) for term, _ in self._terms[index])
+            starts, columns = (self.put(array.view(np.int32)) for array in (indptr, indices))
+            rows = self.xp.repeat_interleave(starts.diff(), output_size=len(columns))
+            rebuilt = gathered_dots(left, right, rows, columns[:, None])
+            yield index, summary(values - self.get(rebuilt[:, 0]), change)
 
     def _entries(self) -> Iterator[Rows]:
         return self.matrix.in_turn(partial(Shard.rows, unit=self._unit))
@@ -204,7 +204,7 @@ class TorchOperator:
         return self.matrix.in_turn(_second, changes)
 
     def _upload(self, rows: Rows) -> tuple[Any, Any]:
-        from recdq.kernels.tensors import torch_csr
+        from recdq.kernels.tensors import SparseMatrix
 
         indptr, indices, values = rows
         arrays = (
@@ -212,9 +212,9 @@ class TorchOperator:
             indices.view(np.int32),
             indptr.view(np.int32),
         )
-        transposed = sparse.csr_array(arrays, (len(indptr) - 1, self.matrix.columns)).T.tocsr()
-        # Transposing sorts each row, which CUDA needs.
-        return torch_csr(transposed.T.tocsr(), self._device), torch_csr(transposed, self._device)
+        shape = len(indptr) - 1, self.matrix.columns
+        term = SparseMatrix(sparse.csr_array(arrays, shape), self._device)
+        return term, term.transposed()
 
 
 def _second(shard: Shard, change: Change) -> Change:

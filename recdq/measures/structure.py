@@ -4,7 +4,6 @@ M is perturbed to Mᴾ ≈ UΣVᵀ at rank k, and rebuilt as M̃ = UΣ̃Vᵀ wit
 what Eq. 13 reduces to. The error of M̃ in the perturbed cells is the measure.
 """
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from recdq.errors import RecdqError, TooSmallError
+from recdq.errors import TooSmallError
 from recdq.matrix.sharded import ShardedMatrix, firsts, in_order
 from recdq.measures import perturbation
 from recdq.measures.draws import FOLDS
@@ -22,12 +21,12 @@ from recdq.measures.operators import Dense, Operator, Summary, sharded_operator
 from recdq.measures.perturbation import Change, Ranges
 from recdq.measures.spectrum import ROUNDING, leading_vectors, one_blas_thread, vectors_held
 from recdq.runtime.cluster import Held, Threads, workers
-from recdq.runtime.machine import cores, free_memory, resolve_device
+from recdq.runtime.devices import Placement, require_gpu_memory
+from recdq.runtime.machine import cores, free_memory
 from recdq.runtime.progress import step
 from recdq.runtime.scratch import Kept, Scratch
 from recdq.runtime.sizing import card_bytes, perturbation_bytes
 
-logger = logging.getLogger(__name__)
 SPARE_VECTORS = 14
 MIN_SIDE = 8
 MIN_ENTRIES = 100
@@ -56,21 +55,30 @@ class Structure:
                 f"RMSE_SC needs at least {MIN_SIDE} users, {MIN_SIDE} items and {MIN_ENTRIES} "
                 f"entries, and there are {matrix.shape[0]}, {matrix.shape[1]} and {matrix.nnz}."
             )
-        self._source, (self.rank, width) = matrix, _rank_and_width(matrix.shape, rank)
-        self._device = _device_with_room(device, matrix, width)
-        self._cluster = cluster if self._device == "cpu" else None
-        with self._sharded() as sharded:
-            self._ranges = Ranges.of(sharded)
-            original = sharded_operator(sharded, self._ranges.unit, self._device)
-            rng, shape = np.random.default_rng(0), (sharded.columns, width)
-            start = original.put(rng.random(shape, np.float32) - np.float32(0.5))
-            squares, self._vectors = leading_vectors(original, start, self.rank)
-            self._plain_rmse = self._plain_error(original, None)
-        if self._plain_rmse**2 <= 1e-6 * float(squares.sum()) / matrix.nnz:
+        self._source, (self.rank, self._width) = matrix, _rank_and_width(matrix.shape, rank)
+        self.placement, self._cluster = Placement(device, "RMSE_SC"), cluster
+        squares = self.placement.run(self._decompose)
+        if self._plain_rmse**2 <= 1e-6 * squares / matrix.nnz:
             raise TooSmallError(
                 f"A rank-{self.rank} SVD fits the matrix exactly, so RMSE_SC, which divides by "
                 "its error, is undefined; the log needs more varied users."
             )
+
+    def _decompose(self, device: str) -> float:
+        """Returns the sum of the leading σ²."""
+        shape, entries = self._source.shape, self._source.nnz
+        if device == "cuda":
+            held = vectors_held(entries, shape[1], self._width)
+            require_gpu_memory(card_bytes(entries, shape, self._width, held), "RMSE_SC")
+        with self._sharded() as sharded:
+            self._ranges = Ranges.of(sharded)
+            original = sharded_operator(sharded, self._ranges.unit, device)
+            start = np.random.default_rng(0).random((shape[1], self._width), np.float32)
+            start -= np.float32(0.5)
+            squares, vectors = leading_vectors(original, original.put(start), self.rank)
+            self._vectors = original.get(vectors)  # on the host, they outlive a GPU that fails
+            self._plain_rmse = self._plain_error(original, None)
+        return float(squares.sum())
 
     def dataset(
         self, seed: int, p: float, alpha: float, times: np.ndarray | None = None, repeats: int = 1
@@ -108,15 +116,25 @@ class Structure:
             if isinstance(self._source, ShardedMatrix):
                 yield self._source
                 return
-            with workers(self._cluster) as pool:
+            with workers(self._cluster if self.placement.device == "cpu" else None) as pool:
                 yield ShardedMatrix.of(self._source, pool, times)
 
     def _each(
         self, description: str, matrix: ShardedMatrix, measure: Callable, jobs: Sequence
     ) -> list:
+        return self.placement.run(partial(self._each_on, description, matrix, measure, jobs))
+
+    def _each_on(
+        self,
+        description: str,
+        matrix: ShardedMatrix,
+        measure: Callable,
+        jobs: Sequence,
+        device: str,
+    ) -> list:
         """Threads take whole perturbations while they fit, which needs no waiting between them."""
-        original, at_once = sharded_operator(matrix, self._ranges.unit, self._device), 1
-        if len(jobs) > 1 and self._device == "cpu" and isinstance(matrix.pool, Threads):
+        original, at_once = sharded_operator(matrix, self._ranges.unit, device), 1
+        if len(jobs) > 1 and device == "cpu" and isinstance(matrix.pool, Threads):
             each = structure_bytes(matrix, self.rank)
             at_once = max(min(matrix.pool.threads, len(jobs), free_memory() // each), 1)
             original = original.on(Threads(matrix.pool.threads // at_once, matrix.pool.folder))
@@ -153,8 +171,8 @@ class Structure:
         self, original: Operator, changes: list[Held], summary: Summary
     ) -> tuple[Iterator, np.ndarray, np.ndarray]:
         """Each shard's summary of M - M̃ in the perturbed cells, σᴾ and σ̃."""
-        perturbed = original.changed(changes)
-        squares, vectors = leading_vectors(perturbed, self._vectors, self.rank, warm=True)
+        perturbed, start = original.changed(changes), original.put(self._vectors)
+        squares, vectors = leading_vectors(perturbed, start, self.rank, warm=True)
         squares = perturbed.get(squares)
         rank = int((squares[: self.rank] > ROUNDING * squares[0]).sum())
         sigma, corrected = np.sqrt(squares[:rank]), np.sqrt(original.squares(vectors)[:rank])
@@ -165,8 +183,8 @@ class Structure:
         )
 
     def _plain_error(self, original: Operator, cells: list[Held] | None) -> float:
-        weights = np.ones(self.rank)
-        return _root_mean(self._errors(original, self._vectors, weights, cells, _sum_squares))
+        vectors, weights = original.put(self._vectors), np.ones(self.rank)
+        return _root_mean(self._errors(original, vectors, weights, cells, _sum_squares))
 
     def _errors(
         self, matrix: Operator, vectors: Dense, weights: np.ndarray, *rest: Any
@@ -184,24 +202,6 @@ def structure_bytes(matrix: ShardedMatrix, rank: int) -> int:
 def _rank_and_width(shape: tuple[int, int], rank: int) -> tuple[int, int]:
     rank = min(rank, min(shape) // 4)
     return rank, min(rank + SPARE_VECTORS, *shape)
-
-
-def _device_with_room(device: str, matrix: sparse.csr_array | ShardedMatrix, width: int) -> str:
-    """`auto` gives way to the CPU where the matrix does not fit on the card."""
-    chosen = resolve_device(device) if device in ("auto", "cuda") else device
-    if chosen != "cuda":
-        return chosen
-    vectors = vectors_held(matrix.nnz, matrix.shape[1], width)
-    needed, free = card_bytes(matrix.nnz, matrix.shape, width, vectors), free_memory(chosen)
-    if needed <= free:
-        return chosen
-    lack = (
-        f"RMSE_SC needs about {needed / 1e9:,.1f} GB on the GPU, and {free / 1e9:,.1f} GB is free"
-    )
-    if device != "auto":
-        raise RecdqError(f"{lack}; pass --device cpu, or shorten --window-days.")
-    logger.warning("%s, so it runs on the CPU.", lack)
-    return "cpu"
 
 
 def _add_folds(

@@ -11,8 +11,15 @@ from pydantic import NonNegativeFloat, PositiveInt
 from scipy import sparse
 
 from recdq.models.neighbours import unit_rows
-from recdq.models.network import Dropout, NetworkModel, NetworkParams, optimiser_for
-from recdq.models.sampling import user_batches
+from recdq.models.network import (
+    Dropout,
+    NetworkModel,
+    NetworkParams,
+    dropped,
+    optimiser_for,
+    unit_length,
+)
+from recdq.models.sampling import Rows, user_batches
 from recdq.models.training import Adam
 
 if TYPE_CHECKING:
@@ -32,13 +39,13 @@ AutoencoderParamsT = TypeVar("AutoencoderParamsT", bound=AutoencoderParams)
 
 
 class Autoencoder(NetworkModel[AutoencoderParamsT]):
-    """The network takes sparse rows of unit length to a logit for every item."""
+    """The network takes rows of unit length to a logit for every item."""
 
     reads_history = True
     memory_remedy = "lower its `hidden` or `batch_size`"
 
     @abstractmethod
-    def loss(self, inputs: sparse.csr_array, rows: sparse.csr_array, epoch: int) -> torch.Tensor:
+    def loss(self, inputs: Rows, rows: Rows, epoch: int) -> torch.Tensor:
         """How badly the network rebuilds `rows` from `inputs`. Epochs count from 1."""
 
     def epochs(self, train: sparse.csr_array, rng: np.random.Generator) -> Iterator[None]:
@@ -56,10 +63,8 @@ class Autoencoder(NetworkModel[AutoencoderParamsT]):
         epoch: int,
     ) -> None:
         """One pass over the users."""
-        for rows in user_batches(train, self.params.batch_size, rng):
-            inputs = unit_rows(rows)
-            inputs.data *= (rng.random(rows.nnz, np.float32) >= dropout) / np.float32(1 - dropout)
-            optimiser.descend(self.loss(inputs, rows, epoch))
+        for rows in user_batches(train, self.params.batch_size, rng, self.device):
+            optimiser.descend(self.loss(corrupted(rows, dropout, rng), rows, epoch))
 
     @torch.no_grad()
     def score(self, users: np.ndarray, history: sparse.csr_array) -> torch.Tensor:
@@ -82,6 +87,18 @@ class Autoencoder(NetworkModel[AutoencoderParamsT]):
         }
 
 
+def at_unit_length(rows: Rows) -> Rows:
+    return unit_length(rows) if isinstance(rows, torch.Tensor) else unit_rows(rows)
+
+
+def corrupted(rows: Rows, dropout: float, rng: np.random.Generator) -> Rows:
+    """What the encoder is shown: the rows at unit length, less a share of their entries."""
+    inputs = at_unit_length(rows)
+    if isinstance(inputs, torch.Tensor):
+        return dropped(inputs, dropout) if dropout else inputs
+    inputs.data *= (rng.random(inputs.nnz, np.float32) >= dropout) / np.float32(1 - dropout)
+    return inputs
+
+
 def sample_gaussian(mean: torch.Tensor, log_variance: torch.Tensor) -> torch.Tensor:
-    """Noise comes from the CPU's generator, so that every device draws the same."""
-    return mean + torch.randn(mean.shape).to(mean.device) * (log_variance / 2).exp()
+    return mean + torch.randn(mean.shape, device=mean.device) * (log_variance / 2).exp()

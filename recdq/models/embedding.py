@@ -8,12 +8,13 @@ from pydantic import NonNegativeFloat, PositiveInt
 from scipy import sparse
 from torch import nn
 
-from recdq.models.base import Validate
+from recdq.kernels.tensors import GATHERED_AT_ONCE
+from recdq.models.base import Validate, staged_memory
 from recdq.models.factors import FactorModel
 from recdq.models.kernels.gradients import paired_dots
 from recdq.models.losses import norm_penalty, pairwise_loss
 from recdq.models.network import NetworkParams, optimiser_for
-from recdq.models.sampling import Examples, entry_batches
+from recdq.models.sampling import Examples, entry_epochs
 from recdq.models.training import seeded, train_until_best
 
 if TYPE_CHECKING:
@@ -39,13 +40,22 @@ GraphParamsT = TypeVar("GraphParamsT", bound=GraphParams)
 
 
 def whole_matrix_memory(
-    params: WholeMatrixParams, device: str, nodes: int, entries: int, tables: int, negatives: int
+    params: WholeMatrixParams,
+    device: str,
+    nodes: int,
+    entries: int,
+    tables: int,
+    negatives: int,
+    widths: int = 1,
 ) -> int:
-    """For a step that holds that many arrays with a vector for each node."""
+    """For a step that holds that many arrays with a vector for each node, and scores with vectors
+    of at most `widths` times `factors`."""
     vector = 4 * max(64, params.factors)
     pairs = min(entries, params.batch_size) * (1 + negatives)
-    pair = 50 if device == "cpu" else 5 * vector
-    return tables * vector * nodes + (100 + 4 * negatives) * entries + pair * pairs
+    held = tables * vector * nodes + (100 + 4 * negatives) * entries + 50 * pairs
+    if device == "cpu":
+        return held
+    return held + 8 * min(GATHERED_AT_ONCE, widths * params.factors * pairs) + 30 * pairs
 
 
 class EmbeddingModel(FactorModel[WholeMatrixParamsT]):
@@ -71,19 +81,24 @@ class EmbeddingModel(FactorModel[WholeMatrixParamsT]):
         with seeded(self.seed, self.device) as rng:
             network = self.build(train).to(self.device)
             optimiser = optimiser_for(network, self.params, train.nnz)
+            batches = entry_epochs(train, self.params.batch_size, self.negatives, rng, self.device)
 
             def run_epoch() -> None:
                 network.train()
-                for batch in entry_batches(train, self.params.batch_size, self.negatives, rng):
+                for batch in batches():
                     optimiser.descend(self.loss(network, batch))
 
             train_until_best(self, run_epoch, validate, lambda: self.set_vectors(*network.eval()()))
 
     def memory(self, users: int, items: int, entries: int) -> int:
-        tables = self.tables + self.tables_per_layer * getattr(self.params, "layers", 0)
+        layers = getattr(self.params, "layers", 0)
+        tables = self.tables + self.tables_per_layer * layers
         return whole_matrix_memory(
-            self.params, self.device, users + items, entries, tables, self.negatives
+            self.params, self.device, users + items, entries, tables, self.negatives, 1 + layers
         )
+
+    def host_memory(self, users: int, items: int, entries: int) -> int:
+        return staged_memory(self, users, items, entries)
 
 
 class GraphModel(EmbeddingModel[GraphParamsT]):

@@ -7,7 +7,7 @@ import torch
 from scipy import sparse
 from torch import nn
 
-from recdq.kernels.tensors import SparseMatrix
+from recdq.kernels.tensors import Pattern, SparseMatrix
 from recdq.models.kernels.gradients import sparse_product
 from recdq.models.network import table
 
@@ -17,19 +17,19 @@ class Graph:
 
     def __init__(self, train: sparse.csr_array, device: str) -> None:
         self.sides = list(train.shape)
+        edges, users, nodes = SparseMatrix(train, device), train.shape[0], sum(train.shape)
+        by_user = edges.pattern
+        by_item, self._item_order = by_user.transposed
         # The two ends of each entry, in the matrix's order.
-        self.users = np.arange(train.shape[0], dtype=np.int32).repeat(np.diff(train.indptr))
-        self.items = train.indices
-        numbers = np.arange(train.nnz, dtype=np.int32)
-        edges = sparse.csr_array((numbers, train.indices, train.indptr), shape=train.shape)
-        self._entry_of_edge = sparse.block_array([[None, edges], [edges.T, None]], format="csr")
-        self._device = device
-        self._weigh(np.ones(train.nnz, np.float32))
+        self.users, self.items = by_user.rows(), by_user.columns
+        starts = torch.cat([by_user.starts, by_item.starts[1:] + train.nnz])
+        pattern = Pattern(starts, torch.cat([self.items + users, by_item.columns]), (nodes, nodes))
+        self._adjacency = edges.with_values(self._weigh(torch.ones_like(edges.values)), pattern)
 
-    def reweighted(self, strengths: np.ndarray) -> "Graph":
+    def reweighted(self, strengths: torch.Tensor | np.ndarray) -> "Graph":
         """An entry of strength s weighs s/√(d_u d_i), where a degree is a sum of strengths."""
-        graph = copy.copy(self)
-        graph._weigh(strengths)
+        graph, strengths = copy.copy(self), torch.as_tensor(strengths, device=self.users.device)
+        graph._adjacency = self._adjacency.with_values(self._weigh(strengths))
         return graph
 
     def propagate(self, nodes: torch.Tensor) -> torch.Tensor:
@@ -48,13 +48,13 @@ class Graph:
         users, items = nodes.split(self.sides)
         return users, items
 
-    def _weigh(self, strengths: np.ndarray) -> None:
-        weights, pattern = strengths.astype(np.float32), self._entry_of_edge
-        for ends in (self.users, self.items):
-            degrees = np.maximum(np.bincount(ends, strengths), 1e-12)
-            weights *= (degrees**-0.5).astype(np.float32).take(ends)
-        arrays = (weights.take(pattern.data), pattern.indices, pattern.indptr)
-        self._adjacency = SparseMatrix(sparse.csr_array(arrays, pattern.shape), self._device)
+    def _weigh(self, strengths: torch.Tensor) -> torch.Tensor:
+        """The users' edges, and then the items'."""
+        weights, exact = strengths.float(), strengths.double()
+        for ends, nodes in zip((self.users, self.items), self.sides, strict=True):
+            degrees = exact.new_zeros(nodes).index_add_(0, ends, exact).clamp_(min=1e-12)
+            weights = weights * degrees.rsqrt().float().index_select(0, ends)
+        return torch.cat([weights, weights.index_select(0, self._item_order)])
 
 
 class GraphNetwork(nn.Module):

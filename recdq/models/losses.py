@@ -1,12 +1,11 @@
 """Losses, each a mean over the examples of a batch."""
 
-import numpy as np
 import torch
-from scipy import sparse
 from torch.nn import functional
 
 from recdq.kernels.layout import flat_cells
-from recdq.models.sampling import Examples
+from recdq.kernels.tensors import Index, upload
+from recdq.models.sampling import Examples, Rows
 
 
 def pairwise_loss(scores: torch.Tensor) -> torch.Tensor:
@@ -22,9 +21,13 @@ def pointwise_loss(scores: torch.Tensor) -> torch.Tensor:
     return -functional.logsigmoid(scores * signs).mean()
 
 
-def multinomial_loss(logits: torch.Tensor, rows: sparse.csr_array) -> torch.Tensor:
+def multinomial_loss(logits: torch.Tensor, rows: Rows) -> torch.Tensor:
     """−Σ log softmax(logits) over the items that each row has."""
-    owned = logits.log_softmax(1).take(torch.as_tensor(flat_cells(rows), device=logits.device))
+    chances = logits.log_softmax(1)
+    if isinstance(rows, torch.Tensor):
+        owned = chances.where(rows != 0, 0)
+    else:
+        owned = chances.take(upload(flat_cells(rows), logits.device))
     return -owned.sum() / len(logits)
 
 
@@ -34,7 +37,8 @@ def norm_penalty(users: torch.Tensor, items: torch.Tensor, batch: Examples) -> t
     return norms / (2 * len(batch.users))
 
 
-def _squared_norms(table: torch.Tensor, rows: np.ndarray) -> torch.Tensor:
+def _squared_norms(table: torch.Tensor, rows: Index) -> torch.Tensor:
     """Σ ‖table[row]‖² over `rows`, repeats included, without gathering them."""
-    counts = np.bincount(rows.ravel(), minlength=len(table)).astype(np.float32)
-    return (table * table).sum(1) @ torch.as_tensor(counts, device=table.device)
+    named = torch.as_tensor(rows, device=table.device).flatten()
+    counts = table.new_zeros(len(table)).index_add_(0, named, table.new_ones(len(named)))
+    return (table * table).sum(1) @ counts

@@ -21,6 +21,7 @@ class NeighbourModel(Model[ParamsT]):
 
     reads_history = True
     stochastic = False
+    uses_gpu = False  # sending it a block of scores would take longer than ranking the block
     memory_remedy = "lower its `neighbours`"
     matrix: sparse.csr_array
 
@@ -69,10 +70,16 @@ def keep_largest(block: torch.Tensor, k: int) -> sparse.csr_array:
     return sparse.csr_array((values[kept], columns[kept], indptr), shape=tuple(block.shape))
 
 
-def item_neighbours(train: sparse.csr_array, k: int) -> sparse.csr_array:
-    """Row i holds the cosines of item i with its k nearest other items."""
-    items = unit_rows(train.T.tocsr())
-    return nearest(items, items.T.tocsr(), k, skip_diagonal=True)
+def item_neighbours(train: sparse.csr_array, k: int, alpha: float = 0.5) -> sparse.csr_array:
+    """Row i holds x_i · x_j / (‖x_i‖^2α ‖x_j‖^(2 − 2α)) for the k other items j where that is
+    largest. By default it is their cosine."""
+    squares = train.power(2).sum(0)
+
+    def scaled(power: float) -> sparse.csr_array:
+        values = (train.data / (squares**power)[train.indices]).astype(np.float32)
+        return sparse.csr_array((values, train.indices, train.indptr), shape=train.shape)
+
+    return nearest(scaled(alpha).T.tocsr(), scaled(1 - alpha), k, skip_diagonal=True)
 
 
 def sparse_state(matrix: sparse.csr_array) -> dict[str, torch.Tensor]:

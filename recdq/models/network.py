@@ -13,8 +13,9 @@ from scipy import sparse
 from torch import nn
 
 from recdq.kernels.tensors import SparseMatrix
-from recdq.models.base import Model, Validate
+from recdq.models.base import Model, Validate, staged_memory
 from recdq.models.kernels.gradients import sparse_product
+from recdq.models.sampling import Rows
 from recdq.models.training import Adam, TrainingParams, seeded, train_until_best
 
 Dropout = Annotated[float, Field(ge=0, lt=1)]
@@ -77,6 +78,9 @@ class NetworkModel(Model[NetworkParamsT]):
             self._start(*state["shape"].tolist())
         self.network.load_state_dict({name: t for name, t in state.items() if name != "shape"})
 
+    def host_memory(self, users: int, items: int, entries: int) -> int:
+        return staged_memory(self, users, items, entries)
+
     def _start(self, users: int, items: int) -> None:
         self._shape = (users, items)
         self.network: Any = self.build(users, items).to(self.device).eval()
@@ -90,12 +94,12 @@ class SparseLinear(nn.Module):
         self.weight = nn.Parameter(nn.init.xavier_normal_(torch.empty(inputs, outputs)))
         self.bias = nn.Parameter(torch.zeros(outputs))
 
-    def forward(self, rows: sparse.csr_array) -> torch.Tensor:
+    def forward(self, rows: Rows | SparseMatrix) -> torch.Tensor:
         return rows_times(rows, self.weight) + self.bias
 
 
 class Drop(nn.Module):
-    """Dropout that draws from the CPU's generator, so that every device draws the same."""
+    """Dropout from uniform draws, which a CPU makes faster than PyTorch's Bernoulli ones."""
 
     def __init__(self, share: float) -> None:
         super().__init__()
@@ -104,12 +108,18 @@ class Drop(nn.Module):
     def forward(self, values: torch.Tensor) -> torch.Tensor:
         if not self.training or not self.share:
             return values
-        kept = torch.rand(values.shape).ge_(self.share).div_(1 - self.share)
-        return values * kept.to(values.device)
+        return dropped(values, self.share)
 
 
-def rows_times(rows: sparse.csr_array, weights: torch.Tensor) -> torch.Tensor:
-    return sparse_product(SparseMatrix(rows, str(weights.device)), weights)
+def dropped(values: torch.Tensor, share: float) -> torch.Tensor:
+    return values * torch.rand(values.shape, device=values.device).ge_(share).div_(1 - share)
+
+
+def rows_times(rows: Rows | SparseMatrix, weights: torch.Tensor) -> torch.Tensor:
+    if isinstance(rows, torch.Tensor):
+        return rows @ weights
+    matrix = rows if isinstance(rows, SparseMatrix) else SparseMatrix(rows, weights.device)
+    return sparse_product(matrix, weights)
 
 
 def unit_length(vectors: torch.Tensor) -> torch.Tensor:

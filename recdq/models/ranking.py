@@ -12,7 +12,6 @@ from recdq.models.base import Model
 from recdq.models.builtin.mostpop import MostPop, MostPopParams
 from recdq.models.kernels.selection import largest, tie_salts
 
-CELLS_AT_ONCE_ON_A_GPU = 32_000_000
 BOOSTED_ITEMS = 500  # a boost reorders this many of a user's best items
 BOOSTED_USERS_AT_ONCE = 5_000
 SPARE_BEST_SELLERS = 1_000  # in place of those that a user has had
@@ -40,8 +39,7 @@ def top_k(
     items = np.empty((len(users), k), np.int32)
     scores = np.empty((len(users), k), np.float32)
     salts = tie_salts(users, seed)
-    cells = model.cells_at_once if model.device == "cpu" else CELLS_AT_ONCE_ON_A_GPU
-    users_at_once = max(1, cells // max(1, history.shape[1]))
+    users_at_once = model.users_at_once(history.shape[1])
     for start in range(0, len(users), users_at_once):
         batch = slice(start, start + users_at_once)
         block = _unmasked_scores(model, users[batch], history[batch], exclude[batch])

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from recdq.errors import InputError, RecdqError
 from recdq.models import builtin
+from recdq.runtime.devices import require_gpu_memory
 from recdq.runtime.machine import free_memory
 
 if TYPE_CHECKING:
@@ -62,14 +63,18 @@ def create_model(name: str, params: dict[str, Any], device: str, seed: int) -> "
 
 
 def check_memory(model: "Model", users: int, items: int, entries: int) -> None:
-    """Refuse a fit that would run out of memory, before it starts."""
-    needed, free = model.memory(users, items, entries), free_memory(model.device)
-    if needed > free:
+    """Refuse a fit that would run out of the host's memory or the GPU's, before it starts."""
+    name = type(model).__name__
+    needed = model.memory(users, items, entries) + model.ranking_memory(users, items)
+    on_host = needed if model.device == "cpu" else model.host_memory(users, items, entries)
+    if on_host > (free := free_memory()):
         raise ModelTooLargeError(
-            f"{type(model).__name__} needs about {needed / 1e9:,.1f} GB for {users:,} users and "
-            f"{items:,} items, but {free / 1e9:,.1f} GB is free on {model.device}; "
+            f"{name} needs about {on_host / 1e9:,.1f} GB for {users:,} users and "
+            f"{items:,} items, but {free / 1e9:,.1f} GB is free on cpu; "
             f"{model.memory_remedy}, raise --min-core or shorten --window-days."
         )
+    if model.device == "cuda":
+        require_gpu_memory(needed, name)
 
 
 def _builtin_names() -> list[str]:

@@ -6,12 +6,11 @@ from typing import Self
 import numpy as np
 import torch
 from scipy import sparse
-from scipy.linalg import lapack
 from scipy.sparse import csgraph
 
-from recdq.errors import InputError
 from recdq.kernels.products import sparse_times_sparse
-from recdq.kernels.tensors import SparseMatrix
+from recdq.kernels.tensors import SparseMatrix, to_dense
+from recdq.models.inverse import inverse_gram
 from recdq.models.neighbours import (
     CELLS_AT_ONCE,
     item_neighbours,
@@ -25,40 +24,6 @@ State = dict[str, torch.Tensor]
 # Of a block's items, the share whose weights it yields. The rest are there as predictors.
 CORE_SHARE = 0.25
 NEIGHBOURS_FOR_BLOCKS = 50
-MIRRORED_AT_ONCE = 128
-
-
-def inverse_gram(rows: sparse.csr_array, penalty: float, device: str) -> torch.Tensor:
-    """(rows @ rowsᵀ + penalty · I)⁻¹, by a Cholesky factorisation in the memory of the result."""
-    gram = torch.from_numpy(sparse_times_sparse(rows, rows.T.tocsr(), lower=True)).to(device)
-    gram.diagonal().add_(penalty)
-    invert = _invert_with_lapack if gram.is_cpu else _invert_with_torch
-    if not invert(gram.T):  # LAPACK works in place only on this order
-        raise InputError(f"EASE's regularisation of {penalty:g} is too small to solve; raise it.")
-    return gram
-
-
-def _invert_with_torch(upper: torch.Tensor) -> bool:
-    failure = torch.empty((), dtype=torch.int32, device=upper.device)
-    torch.linalg.cholesky_ex(upper, upper=True, out=(upper, failure))
-    if failure.item():
-        return False
-    torch.cholesky_inverse(upper, upper=True, out=upper)
-    return True
-
-
-def _invert_with_lapack(upper: torch.Tensor) -> bool:
-    """SciPy's LAPACK takes half the time of PyTorch's, or less, on AMD's processors."""
-    matrix = upper.numpy()
-    if lapack.spotrf(matrix, clean=False, overwrite_a=True)[1]:
-        return False
-    lapack.spotri(matrix, overwrite_c=True)
-    for start in range(0, len(matrix), MIRRORED_AT_ONCE):
-        stop = start + MIRRORED_AT_ONCE
-        corner = matrix[start:stop, start:stop]
-        corner += np.triu(corner, 1).T
-        matrix[stop:, start:stop] = matrix[start:stop, stop:].T
-    return True
 
 
 @dataclass(frozen=True)
@@ -69,7 +34,7 @@ class ItemSide:
 
     @classmethod
     def solve(cls, train: sparse.csr_array, penalty: float, device: str) -> Self:
-        weights = inverse_gram(train.T.tocsr(), penalty, device)
+        weights = inverse_gram(train, penalty, device)
         weights /= -weights.diagonal()
         return cls(weights.fill_diagonal_(0))
 
@@ -83,29 +48,35 @@ class ItemSide:
 class UserSide:
     """Exact, from K = (XXᵀ + λI)⁻¹. With M = XᵀKX and m = diag(M), hB = (hM − h∘m) / (1 − m)."""
 
-    def __init__(self, items: SparseMatrix, inverse: torch.Tensor, leverage: torch.Tensor) -> None:
+    def __init__(
+        self, items: sparse.csr_array, inverse: torch.Tensor, leverage: torch.Tensor
+    ) -> None:
         self._items, self._inverse, self._leverage = items, inverse, leverage
+        self._on_device = SparseMatrix(items, inverse.device)
 
     @classmethod
     def solve(cls, train: sparse.csr_array, penalty: float, device: str) -> Self:
-        inverse, items = inverse_gram(train, penalty, device), train.T.tocsr()
+        items = train.T.tocsr()
+        inverse = inverse_gram(items, penalty, device)
         items_at_once = max(1, CELLS_AT_ONCE // train.shape[0])
         leverage = torch.empty(items.shape[0], device=device)
         for start in range(0, items.shape[0], items_at_once):
             block = items[start : start + items_at_once]
-            terms = SparseMatrix(block, device).times(inverse).mul_(_dense(block, device))
+            terms = SparseMatrix(block, device).times(inverse).mul_(to_dense(block, device))
             leverage[start : start + items_at_once] = terms.sum(1)
-        return cls(SparseMatrix(items, device), inverse, leverage)
+        return cls(items, inverse, leverage)
 
     def score(self, history: sparse.csr_array, device: str) -> torch.Tensor:
-        overlaps = torch.from_numpy(sparse_times_sparse(history, self._items.csr)).to(device)
-        scores = self._items.times(self._inverse @ overlaps.T).T.contiguous()
-        scores.addcmul_(_dense(history, device), self._leverage, value=-1)
-        return scores.div_(1 - self._leverage)
+        rows = to_dense(history, device)
+        if rows.is_cpu:
+            overlaps = torch.from_numpy(sparse_times_sparse(history, self._items)).T
+        else:
+            overlaps = self._on_device.transposed().times(rows.T)
+        scores = self._on_device.times(self._inverse @ overlaps).T.contiguous()
+        return scores.addcmul_(rows, self._leverage, value=-1).div_(1 - self._leverage)
 
     def state(self) -> State:
-        dense = {"inverse": self._inverse, "leverage": self._leverage}
-        return dense | sparse_state(self._items.csr)
+        return {"inverse": self._inverse, "leverage": self._leverage} | sparse_state(self._items)
 
 
 @dataclass(frozen=True)
@@ -127,7 +98,7 @@ class Blocked:
         with step("Solving EASE's blocks", len(cores)) as advance:
             for core in cores:
                 block = _with_closest(core, cosines, tie_break, size)
-                inverse = inverse_gram(items[block], penalty, device)[: len(core)]
+                inverse = inverse_gram(items[block].T.tocsr(), penalty, device, len(core))
                 weights = (inverse / -inverse.diagonal()[:, None]).fill_diagonal_(0)
                 part = keep_largest(weights.abs(), kept)
                 values = weights.cpu().numpy()[part.tocoo().coords]
@@ -151,13 +122,9 @@ def weights_from_state(state: State, device: str) -> Weights:
     if "weights" in state:
         return ItemSide(state["weights"].to(device))
     if "inverse" in state:
-        items = SparseMatrix(sparse_from_state(state), device)
+        items = sparse_from_state(state)
         return UserSide(items, state["inverse"].to(device), state["leverage"].to(device))
     return Blocked(sparse_from_state(state))
-
-
-def _dense(matrix: sparse.csr_array, device: str) -> torch.Tensor:
-    return torch.as_tensor(matrix.toarray(), dtype=torch.float32, device=device)
 
 
 def _with_closest(

@@ -158,7 +158,7 @@ def _load(folder: Path, device: str) -> Recommender:
         )
     name = manifest["model"].removesuffix(BOOSTED)
     model = create_model(name, manifest["params"], device, manifest["seed"])
-    model.restore(safetensors.torch.load_file(folder / WEIGHTS, device=device))
+    model.restore(safetensors.torch.load_file(folder / WEIGHTS, device=model.device))
     by_item = pq.read_table(folder / "items.parquet")
     items = _ids(by_item, "item")
     trained_users = _ids(pq.read_table(folder / "train.parquet", columns=["user"]), "user")

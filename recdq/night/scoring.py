@@ -114,7 +114,7 @@ def _score(
             return scores.model_copy(update={"structure_note": str(error)})
         _list_interactions(matrix, item_ids.take(items).cast(pa.string()), errors, append)
     scores.distributions["interaction_rmse_sc"] = _summarise(errors, matrix.nnz)
-    return scores.model_copy(update=dataset)
+    return scores.model_copy(update=dataset | structure.placement.fields())
 
 
 def _score_users(core: ShardedMatrix, left_out: dict[str, int], append: Append) -> Scores:

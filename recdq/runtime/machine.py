@@ -6,14 +6,13 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from importlib.metadata import version
 from typing import TypeVar
 
 import psutil
 from threadpoolctl import threadpool_limits
 
-from recdq.errors import InputError
 from recdq.runtime import cgroups
+from recdq.runtime.devices import Placement
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -57,33 +56,11 @@ def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Resul
         return list(pool.map(work, jobs))
 
 
-def free_memory(device: str = "cpu") -> int:
-    """Bytes that can still be allocated on the device."""
-    if device == "cpu":
-        return int(min(psutil.virtual_memory().available, cgroups.memory_left()))
-    import torch
-
-    return torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved()
+def free_memory() -> int:
+    """Bytes of the host's memory that can still be allocated."""
+    return int(min(psutil.virtual_memory().available, cgroups.memory_left()))
 
 
 def resolve_device(device: str) -> str:
-    """Turn the `device` setting into `cpu` or `cuda`."""
-    if device == "cpu":
-        return device
-    if _has_gpu():
-        return "cuda"
-    if device == "cuda":
-        raise InputError(
-            "--device cuda was given but PyTorch sees no GPU; use --device auto or cpu, "
-            "or install a CUDA build of PyTorch on a machine with a GPU."
-        )
-    return "cpu"
-
-
-@functools.cache
-def _has_gpu() -> bool:
-    if version("torch").endswith("+cpu"):  # known without the second that importing takes
-        return False
-    import torch
-
-    return torch.cuda.is_available()
+    """Turn the `device` setting into `cpu` or `cuda`. It refuses a `cuda` that does not work."""
+    return Placement(device, "recdq").device

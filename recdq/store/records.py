@@ -37,6 +37,8 @@ class Scores(BaseModel):
     d_sc: float | None = None
     d_spec: float | None = None
     structure_note: str | None = None  # why those five are missing
+    device: str | None = None  # `cpu` or `cuda`, where those five were measured
+    gpu_problem: str | None = None  # why the machine's GPU was not used, if it was meant to be
     distributions: dict[str, Distribution]
 
 

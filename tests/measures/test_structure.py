@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, stats
@@ -8,11 +7,10 @@ from scipy import sparse, stats
 import recdq
 from benchmarks.generated import skewed_matrix
 from benchmarks.perturbed import folds, sampled
-from recdq.errors import RecdqError, TooSmallError
-from recdq.measures import spectrum, structure
+from recdq.errors import TooSmallError
+from recdq.measures import spectrum
 from recdq.measures.operators import operator
 from recdq.measures.spectrum import leading_vectors
-from recdq.measures.structure import Structure
 from tests import oracles
 
 
@@ -153,7 +151,7 @@ def test_a_matrix_with_no_measure_is_refused(matrix, says):
         recdq.structural_complexity(matrix)
 
 
-@pytest.mark.parametrize("device", ["cpu", "cpu:0"])
+@pytest.mark.parametrize("device", ["cpu", "cpu:0"])  # the second takes the PyTorch operator
 def test_both_operators_find_the_singular_values(device):
     matrix = ratings()
     products = operator(matrix, device, 2)
@@ -188,23 +186,3 @@ def test_both_solvers_find_the_singular_values(monkeypatch, kind, filtered):
     expected = oracles.plain_svd(dense.astype(float), 20)[1] ** 2
     np.testing.assert_allclose(squares[:20], expected, rtol=0.01, atol=1e-5 * expected[0])
     np.testing.assert_allclose(vectors.T @ vectors, np.eye(34), atol=1e-3)
-
-
-def test_a_card_that_is_too_small_is_left_alone_or_named(monkeypatch, caplog):
-    monkeypatch.setattr(structure, "resolve_device", lambda device: "cuda")
-    monkeypatch.setattr(structure, "free_memory", lambda device="cpu": 1e10 * (device == "cpu"))
-    with pytest.raises(RecdqError, match=r"on the GPU, and 0\.0 GB is free; pass --device cpu"):
-        Structure(ratings(), 50, "cuda")
-    found = Structure(ratings(), 50, "auto").dataset(0, 0.1, 0.7)
-    assert "so it runs on the CPU" in caplog.text
-    assert found == Structure(ratings(), 50, "cpu").dataset(0, 0.1, 0.7)
-
-
-@pytest.mark.parametrize("device", ["cpu:0", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_the_pytorch_path_gives_the_numba_path_s_scores(device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("there is no GPU")
-    in_torch, in_numba = (Structure(ratings(), 50, each) for each in (device, "cpu"))
-    assert stats.spearmanr(in_torch.interactions(0), in_numba.interactions(0)).statistic > 0.999
-    measures = [vars(each.dataset(0, 0.1, 0.7)[0]) for each in (in_torch, in_numba)]
-    assert measures[0] == pytest.approx(measures[1], rel=0.01)

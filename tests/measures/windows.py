@@ -39,7 +39,8 @@ def score(events, shards, folder, tonight=TONIGHT, **options):
     settings = Settings(dataset="log", **options)
     scores = score_window(shards, events.item_ids, settings, folder, tonight)
     tables = {file.stem: pd.read_parquet(file) for file in folder.glob("*.parquet")}
-    return Result(pd.json_normalize(scores.model_dump(exclude_none=True)).iloc[0].to_dict(), tables)
+    numbers = scores.model_dump(exclude={"device", "gpu_problem"}, exclude_none=True)
+    return Result(pd.json_normalize(numbers).iloc[0].to_dict(), tables)
 
 
 def assert_alike(found, expected):

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import sparse
 
 from recdq.errors import InputError
+from recdq.models import inverse
+from recdq.models.kernels.sparse_inverse import inverse_by_iteration
 from recdq.models.registry import create_model
 from tests.models.samples import binary, communities, fitted, random_matrix, scores_of
 
@@ -68,10 +70,42 @@ def test_a_singular_problem_says_what_to_change():
         fitted("ease", binary(np.ones((4, 4))), regularisation=1e-12)
 
 
-@pytest.mark.parametrize("shape", [(60, 40), (20, 50)])
-def test_the_sparse_products_of_a_gpu_agree_when_run_on_the_cpu(shape):
-    train = random_matrix(*shape)
-    model = fitted("ease", train, device="cpu:0", regularisation=5)  # any name but "cpu" takes them
-    np.testing.assert_allclose(
-        weights_of(model, shape[1]), weights_by_regression(train, 5), atol=1e-5
-    )
+def thin(users, items, seed=0):
+    """Weighted rows of a few items each, some of them popular, and an item that stands alone."""
+    rng = np.random.default_rng(seed)
+    user, item = np.arange(users).repeat(4), (items * rng.random(4 * users) ** 2).astype(int)
+    some = sparse.csr_array((rng.uniform(0.2, 1, len(user)), (user, item)), (users, items))
+    return sparse.csr_array(sparse.block_diag([some, [[1]]]), dtype=np.float32)
+
+
+def exact_inverse(x, penalty):
+    dense = x.toarray().astype(float)
+    return np.linalg.inv(dense.T @ dense + penalty * np.eye(x.shape[1]))
+
+
+@given(st.integers(1, 300), st.integers(1, 200), st.sampled_from([1, 20, 500]), st.floats(0, 1))
+@example(2000, 1300, 20, 1.0)
+@example(2000, 1300, 20, 0.5)
+def test_iteration_finds_the_inverse(users, items, penalty, share_of_rows):
+    x, rows = thin(users, items), 1 + int(share_of_rows * items)
+    found = inverse_by_iteration(x, penalty, rows, most_steps=100)
+    np.testing.assert_allclose(found, exact_inverse(x, penalty)[:rows], atol=1e-5 / penalty)
+
+
+@pytest.mark.parametrize(("most_steps", "factorised"), [(100, False), (2, True)])
+def test_a_very_sparse_log_is_factorised_only_if_iteration_stalls(
+    monkeypatch, most_steps, factorised
+):
+    calls, factorise = [], inverse._by_cholesky
+    monkeypatch.setattr(inverse, "_by_cholesky", lambda *x: calls.append(x) or factorise(*x))
+    monkeypatch.setattr(inverse, "FEWEST_STEPS", 1)
+    monkeypatch.setattr(inverse, "MOST_STEPS", most_steps)
+    x = thin(1200, 1500)
+    found = inverse.inverse_gram(x, 250, "cpu")
+    np.testing.assert_allclose(found, exact_inverse(x, 250), atol=4e-8)
+    assert bool(calls) == factorised
+
+
+def test_iteration_is_for_wide_logs_and_not_for_dense_ones():
+    assert inverse.steps_worth_taking(20_000, 500_000, 20_000) >= inverse.FEWEST_STEPS
+    assert inverse.steps_worth_taking(10_000, 4_000_000, 10_000) < inverse.FEWEST_STEPS

@@ -36,9 +36,10 @@ def test_mostpop_counts_users():
     assert_close(scores_of(fitted("mostpop", TRAIN), TRAIN), np.tile(X.sum(0), (30, 1)))
 
 
-def test_itemknn_keeps_each_items_largest_cosines():
-    cosines = X.T @ X / np.sqrt(np.outer(X.sum(0), X.sum(0))) - np.eye(24)
-    kept = scores_of(fitted("itemknn", TRAIN, neighbours=5), binary(np.eye(24))).T
+@pytest.mark.parametrize("alpha", [0.15, 0.5])
+def test_itemknn_keeps_each_items_largest_cosines(alpha):
+    cosines = X.T @ X / np.outer(X.sum(0) ** alpha, X.sum(0) ** (1 - alpha)) - np.eye(24)
+    kept = scores_of(fitted("itemknn", TRAIN, neighbours=5, alpha=alpha), binary(np.eye(24))).T
     assert_close(kept, cosines * (kept > 0))
     assert_close(np.sort(kept)[:, -5:], np.sort(cosines)[:, -5:])
     assert ((kept > 0).sum(1) == 5).all()

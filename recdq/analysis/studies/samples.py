@@ -18,7 +18,6 @@ from recdq.events import read_events
 from recdq.events.coded import Events
 from recdq.matrix.entries import Entries, merge_repeats
 from recdq.measures.structure import Structure
-from recdq.runtime.machine import resolve_device
 from recdq.runtime.progress import step
 from recdq.settings import Settings
 
@@ -79,7 +78,7 @@ class Sample:
     @cached_property
     def _structure(self) -> Structure:
         matrix, settings = self.entries.to_matrix(rated=True).csr, self._settings
-        return Structure(matrix, settings.structure.rank, resolve_device(settings.device))
+        return Structure(matrix, settings.structure.rank, settings.device)
 
 
 def visit_samples(

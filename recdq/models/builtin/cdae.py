@@ -6,6 +6,7 @@ from scipy import sparse
 from torch import nn
 from torch.nn import functional
 
+from recdq.kernels.tensors import SparseMatrix
 from recdq.models.embedding import EmbeddingModel, WholeMatrixParams
 from recdq.models.kernels.gradients import paired_dots
 from recdq.models.losses import pointwise_loss
@@ -27,17 +28,16 @@ class CDAEParams(WholeMatrixParams):
 
 
 class Network(nn.Module):
-    def __init__(self, train: sparse.csr_array, params: CDAEParams) -> None:
+    def __init__(self, train: sparse.csr_array, params: CDAEParams, device: str) -> None:
         super().__init__()
         users, items = train.shape
-        self.rows, self.drop = unit_rows(train), Drop(params.dropout)
+        self.rows, self.drop = SparseMatrix(unit_rows(train), device), Drop(params.dropout)
         self.encoder = SparseLinear(items, params.factors)
         self.user_nodes = table(users, params.factors, 0.01)
         self.decoder = table(items, params.factors + 1, 0.01)  # the last column is the bias
 
     def forward(self) -> tuple[torch.Tensor, torch.Tensor]:
-        corrupted = self.rows.copy()
-        corrupted.data = self.drop(torch.from_numpy(corrupted.data)).numpy()
+        corrupted = self.rows.with_values(self.drop(self.rows.values))
         hidden = (self.encoder(corrupted) + self.user_nodes).tanh()
         return functional.pad(hidden, (0, 1), value=1.0), self.decoder
 
@@ -54,7 +54,7 @@ class CDAE(EmbeddingModel[CDAEParams]):
     Params = CDAEParams
 
     def build(self, train: sparse.csr_array) -> nn.Module:
-        return Network(train, self.params)
+        return Network(train, self.params, self.device)
 
     def loss(self, network: Any, batch: Examples) -> torch.Tensor:
         hidden, decoder = network()

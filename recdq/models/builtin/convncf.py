@@ -45,6 +45,9 @@ class Network(nn.Module):
     A convolution of stride 2 is then one matrix product, and leaves its result in Z order.
     """
 
+    rows: torch.Tensor
+    columns: torch.Tensor
+
     def __init__(self, users: int, items: int, params: ConvNCFParams) -> None:
         super().__init__()
         self.users, self.items = (table(rows, params.factors, 0.1) for rows in (users, items))
@@ -53,18 +56,15 @@ class Network(nn.Module):
         self.layers: Any = nn.ModuleList(linear(4 * width, params.channels) for width in inputs)
         self.output = linear(params.channels, 1)
         digits = np.indices([2] * (2 * depth)).reshape(depth, 2, -1)  # of each cell's number
-        self.rows, self.columns = np.tensordot(2 ** np.arange(depth)[::-1], digits, 1)
+        # A vector times one of these is the factor that each cell takes from it.
+        sides = np.tensordot(2 ** np.arange(depth)[::-1], digits, 1)
+        for name, factors in zip(("rows", "columns"), sides, strict=True):
+            self.register_buffer(name, torch.eye(params.factors)[:, factors], persistent=False)
         self.widest = params.factors**2 * max(4, params.channels) // 4
 
     def forward(self, batch: Examples) -> torch.Tensor:
         users, items = take_rows(self.users, batch.users), take_rows(self.items, batch.items)
-        return self.convolve(
-            self.spread(users, self.rows)[:, None], self.spread(items, self.columns)
-        )
-
-    def spread(self, vectors: torch.Tensor, factors: np.ndarray) -> torch.Tensor:
-        """The factor that each cell of the map takes from a vector."""
-        return vectors @ torch.eye(vectors.shape[-1])[:, factors].to(vectors.device)
+        return self.convolve((users @ self.rows)[:, None], items @ self.columns)
 
     def convolve(self, users: torch.Tensor, items: torch.Tensor) -> torch.Tensor:
         features = maps = users * items
@@ -73,8 +73,8 @@ class Network(nn.Module):
         return self.output(features).view(maps.shape[:2])
 
     def every_item(self, users: np.ndarray) -> torch.Tensor:
-        rows = self.spread(take_rows(self.users, users), self.rows)
-        return all_pairs(self.convolve, rows, self.spread(self.items, self.columns), self.widest)
+        rows = take_rows(self.users, users) @ self.rows
+        return all_pairs(self.convolve, rows, self.items @ self.columns, self.widest)
 
 
 class ConvNCF(PairNetwork[ConvNCFParams]):

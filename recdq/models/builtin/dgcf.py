@@ -1,9 +1,8 @@
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
-from scipy import sparse, special
+from scipy import sparse
 from torch import nn
 
 from recdq.models.embedding import GraphModel, GraphParams
@@ -43,38 +42,35 @@ class Network(GraphNetwork):
 
     def forward(self) -> tuple[torch.Tensor, torch.Tensor]:
         params = self.params
-        affinities = np.zeros((params.intents, len(self.graph.users)), np.float32)
+        affinities = self.nodes.new_zeros(params.intents, len(self.graph.users))
         outputs: list[torch.Tensor] = [self.nodes]
-        rounds_left = params.layers * params.rounds
+        rounds_done = 0
         for _ in range(params.layers):
             chunks = outputs[-1].chunk(params.intents, dim=1)
             for _ in range(params.rounds):
-                routed = self._route(chunks, affinities)
-                if rounds_left := rounds_left - 1:
-                    affinities += [
-                        self._agreement(*pair) for pair in zip(routed, chunks, strict=True)
-                    ]
+                routed = self._route(chunks, affinities if rounds_done else None)
+                if (rounds_done := rounds_done + 1) < params.layers * params.rounds:
+                    for affinity, *pair in zip(affinities, routed, chunks, strict=True):
+                        affinity += self._agreement(*pair)
             outputs.append(torch.cat(routed, 1))
         return self.graph.split(torch.stack(outputs).mean(0))
 
     def _route(
-        self, chunks: tuple[torch.Tensor, ...], affinities: np.ndarray
+        self, chunks: tuple[torch.Tensor, ...], affinities: torch.Tensor | None
     ) -> list[torch.Tensor]:
-        if not affinities.any():  # equal shares give every intent the plain graph
+        if affinities is None:  # equal shares give every intent the plain graph
             return list(self.graph.propagate(torch.cat(chunks, 1)).chunk(len(chunks), dim=1))
-        shares = special.softmax(affinities, axis=0)
+        shares = affinities.softmax(0)
         return [
             self.graph.reweighted(share).propagate(chunk)
             for share, chunk in zip(shares, chunks, strict=True)
         ]
 
     @torch.no_grad()
-    def _agreement(self, routed: torch.Tensor, chunk: torch.Tensor) -> np.ndarray:
+    def _agreement(self, routed: torch.Tensor, chunk: torch.Tensor) -> torch.Tensor:
         graph = self.graph
         users, items = unit_length(graph.split(routed)[0]), unit_length(graph.split(chunk)[1])
-        return (
-            paired_dots(users, items.tanh(), graph.users, graph.items[:, None]).cpu().numpy()[:, 0]
-        )
+        return paired_dots(users, items.tanh(), graph.users, graph.items[:, None])[:, 0]
 
 
 def dependence(chunks: torch.Tensor) -> torch.Tensor:
@@ -106,15 +102,14 @@ class DGCF(GraphModel[DGCFParams]):
 
     def loss(self, network: Any, batch: Examples) -> torch.Tensor:
         sides = network.graph.split(network.nodes)
-        nodes = torch.cat([take_rows(side, some_rows(len(side), NODES_COMPARED)) for side in sides])
+        rows = (some_rows(len(side), NODES_COMPARED, self.device) for side in sides)
+        nodes = torch.cat(list(map(take_rows, sides, rows)))
         chunks = torch.stack(nodes.chunk(self.params.intents, dim=1))
         return super().loss(network, batch) + self.params.independence * dependence(chunks)
 
     def memory(self, users: int, items: int, entries: int) -> int:
         params = self.params
         graphs = params.intents * (24 + 8 * params.layers * params.rounds)
-        if self.device != "cpu":
-            graphs += 12 * params.factors // params.intents
         return super().memory(users, items, entries) + graphs * entries
 
     @staticmethod

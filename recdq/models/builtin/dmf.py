@@ -7,6 +7,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from scipy import sparse
 from torch import nn
 
+from recdq.kernels.tensors import SparseMatrix
 from recdq.models.embedding import WholeMatrixParams, whole_matrix_memory
 from recdq.models.entries import EntryNetwork, EntryParams, Objective
 from recdq.models.kernels.gradients import fixed_product, paired_dots
@@ -78,7 +79,8 @@ class DMF(EntryNetwork[DMFParams]):
         return loss
 
     def epochs(self, train: sparse.csr_array, rng: np.random.Generator) -> Iterator[None]:
-        tower, columns = self.network.item_tower, unit_rows(train.T.tocsr())
+        tower = self.network.item_tower
+        columns = SparseMatrix(unit_rows(train.T.tocsr()), self.device)
         for _ in super().epochs(train, rng):
             self.network.item_vectors = tower(rows_times(columns, tower.first)).detach()
             yield

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from recdq.models import ridge
 from recdq.models.base import Model, Validate
+from recdq.models.inverse import inverse_memory
 from recdq.models.neighbours import CELLS_AT_ONCE
 from recdq.runtime.progress import step
 from recdq.settings.section import Section
@@ -64,10 +65,14 @@ class EASE(Model[EASEParams]):
         scratch = 40 * entries + 24 * CELLS_AT_ONCE
         if form is ridge.Blocked:
             per_item = 32 * self.params.weights_per_item + 64 * ridge.NEIGHBOURS_FOR_BLOCKS
-            return scratch + 10 * min(items, self.params.block_items) ** 2 + items * per_item
+            side = min(items, self.params.block_items)
+            block = 6 * side**2 + inverse_memory(side, users, self.device)
+            return scratch + block + items * per_item
         side = users if form is ridge.UserSide else items
-        copies = 1.1 if self.device == "cpu" else 3  # a GPU does not invert in place
-        return scratch + int(4 * copies * side**2)
+        return scratch + inverse_memory(side, users + items - side, self.device)
+
+    def host_memory(self, users: int, items: int, entries: int) -> int:
+        return EASE(self.params).memory(users, items, entries)  # saving brings the weights back
 
     def _form(self, users: int, items: int) -> Any:
         limit = self.params.exact_up_to

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
-from scipy import sparse
 from torch import nn
 
 from recdq.models.autoencoder import Autoencoder, AutoencoderParams, sample_gaussian
 from recdq.models.losses import multinomial_loss
 from recdq.models.network import Dropout, linear, rows_times, table, unit_length
+from recdq.models.sampling import Rows
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -40,7 +40,7 @@ class Network(nn.Module):
         self.posterior = linear(params.hidden, 2 * params.latent)
         self.temperature = params.temperature
 
-    def forward(self, rows: sparse.csr_array) -> torch.Tensor:
+    def forward(self, rows: Rows) -> torch.Tensor:
         memberships = self.memberships()
         return self.decode(self.encode(rows, memberships)[0], memberships)
 
@@ -49,10 +49,10 @@ class Network(nn.Module):
         cosines = unit_length(self.items) @ unit_length(self.prototypes).T
         return (cosines / self.temperature).softmax(1)
 
-    def encode(self, rows: sparse.csr_array, memberships: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    def encode(self, rows: Rows, memberships: torch.Tensor) -> tuple[torch.Tensor, ...]:
         """Users by concepts by `latent`: the means, and the log variances over the prior's."""
         sums = rows_times(rows, (memberships[:, :, None] * self.contexts[:, None]).flatten(1))
-        lengths = (rows_times(rows.power(2), memberships**2) + 1e-12).sqrt()
+        lengths = (rows_times(rows**2, memberships**2) + 1e-12).sqrt()
         hidden = (sums.view(*lengths.shape, -1) / lengths[:, :, None]).tanh()
         mean, log_variance = self.posterior(hidden).chunk(2, dim=2)
         return unit_length(mean), log_variance
@@ -79,7 +79,7 @@ class MacridVAE(Autoencoder[MacridVAEParams]):
     def build(self, users: int, items: int) -> nn.Module:
         return Network(items, self.params)
 
-    def loss(self, inputs: sparse.csr_array, rows: sparse.csr_array, epoch: int) -> torch.Tensor:
+    def loss(self, inputs: Rows, rows: Rows, epoch: int) -> torch.Tensor:
         memberships = self.network.memberships()
         mean, log_variance = self.network.encode(inputs, memberships)
         codes = sample_gaussian(mean, log_variance + 2 * math.log(PRIOR_SPREAD))

@@ -1,10 +1,10 @@
 import torch
-from scipy import sparse
 from torch import nn
 
 from recdq.models.autoencoder import Autoencoder, AutoencoderParams
 from recdq.models.losses import multinomial_loss
 from recdq.models.network import SparseLinear, perceptron
+from recdq.models.sampling import Rows
 
 
 class MultiDAE(Autoencoder[AutoencoderParams]):
@@ -23,5 +23,5 @@ class MultiDAE(Autoencoder[AutoencoderParams]):
             SparseLinear(items, hidden), *perceptron([hidden, latent, hidden, items], nn.Tanh)
         )
 
-    def loss(self, inputs: sparse.csr_array, rows: sparse.csr_array, epoch: int) -> torch.Tensor:
+    def loss(self, inputs: Rows, rows: Rows, epoch: int) -> torch.Tensor:
         return multinomial_loss(self.network(inputs), rows)

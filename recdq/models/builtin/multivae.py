@@ -2,12 +2,12 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
-from scipy import sparse
 from torch import nn
 
 from recdq.models.autoencoder import Autoencoder, AutoencoderParams, sample_gaussian
 from recdq.models.losses import multinomial_loss
 from recdq.models.network import SparseLinear, linear
+from recdq.models.sampling import Rows
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -30,7 +30,7 @@ class Network(nn.Module):
         self.encoder = nn.Sequential(SparseLinear(items, hidden), nn.Tanh(), posterior)
         self.decoder = nn.Sequential(linear(latent, hidden), nn.Tanh(), linear(hidden, items))
 
-    def forward(self, rows: sparse.csr_array) -> torch.Tensor:
+    def forward(self, rows: Rows) -> torch.Tensor:
         mean, _ = self.encoder(rows).chunk(2, dim=1)
         return self.decoder(mean)
 
@@ -48,7 +48,7 @@ class MultiVAE(Autoencoder[MultiVAEParams]):
     def build(self, users: int, items: int) -> nn.Module:
         return Network(items, self.params.hidden, self.params.latent)
 
-    def loss(self, inputs: sparse.csr_array, rows: sparse.csr_array, epoch: int) -> torch.Tensor:
+    def loss(self, inputs: Rows, rows: Rows, epoch: int) -> torch.Tensor:
         mean, log_variance = self.network.encoder(inputs).chunk(2, dim=1)
         logits = self.network.decoder(sample_gaussian(mean, log_variance))
         divergence = (mean**2 + log_variance.exp() - log_variance - 1).sum(1).mean() / 2

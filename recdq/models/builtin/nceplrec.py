@@ -6,6 +6,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
+from recdq.kernels.tensors import SparseMatrix
 from recdq.measures.operators import operator
 from recdq.measures.spectrum import leading_vectors
 from recdq.models.base import Model, Validate
@@ -46,10 +47,11 @@ class NCEPLRec(Model[NCEPLRecParams]):
     def fit(self, train: sparse.csr_array, validate: Validate) -> None:
         with step("Solving NCE-PLRec"):
             embeddings = self._embed(train)
-            projected = rows_times(train, embeddings)
+            matrix = SparseMatrix(train, self.device)
+            projected = matrix.times(embeddings)
             gram = projected.double().T @ projected.double()
             gram.diagonal().add_(self.params.regularisation)
-            targets = rows_times(train.T.tocsr(), projected).T
+            targets = matrix.transposed().times(projected).T
             weights = torch.linalg.solve(gram, targets.double()).float()
         self.restore({"embeddings": embeddings, "weights": weights})
 

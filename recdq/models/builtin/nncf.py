@@ -2,11 +2,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from scipy import sparse
 from torch import nn
 
+from recdq.kernels.tensors import Index
 from recdq.models.entries import EntryParams, Objective, PairNetwork, all_pairs
 from recdq.models.kernels.gradients import take_rows
 from recdq.models.losses import pointwise_loss
@@ -56,11 +56,13 @@ class Side(nn.Module):
         places = rows.indptr[:-1, None] + np.arange(self.neighbours.shape[1]) % lengths[:, None]
         self.neighbours.copy_(torch.from_numpy(shuffled[places]))
 
-    def forward(self, nodes: np.ndarray) -> torch.Tensor:
+    def forward(self, nodes: Index) -> torch.Tensor:
         """Each node's factors, then its neighbourhood's share of the perceptron's first layer."""
-        distinct, places = np.unique(nodes, return_inverse=True)
-        windows = sliding_window_view(self.neighbours.cpu().numpy()[distinct], WINDOW, axis=1)
-        features = self.kernels(take_rows(self.neighbour_vectors, windows.copy()).flatten(2))
+        distinct, places = torch.as_tensor(nodes, device=self.factors.device).unique(
+            return_inverse=True
+        )
+        windows = self.neighbours.index_select(0, distinct).unfold(1, WINDOW, 1)
+        features = self.kernels(take_rows(self.neighbour_vectors, windows).flatten(2))
         share = self.first_layer(features.amax(1).relu())
         return take_rows(torch.cat([take_rows(self.factors, distinct), share], 1), places)
 

@@ -11,10 +11,10 @@ from scipy import sparse
 from torch import nn
 from torch.nn import functional
 
-from recdq.models.autoencoder import Autoencoder, AutoencoderParams, sample_gaussian
+from recdq.models.autoencoder import Autoencoder, AutoencoderParams, at_unit_length, sample_gaussian
 from recdq.models.losses import multinomial_loss
-from recdq.models.neighbours import unit_rows
 from recdq.models.network import Dropout, SparseLinear, linear, optimiser_for
+from recdq.models.sampling import Rows
 
 if TYPE_CHECKING:
     from optuna import Trial
@@ -47,7 +47,7 @@ class Encoder(nn.Module):
         self.norms = nn.ModuleList(nn.LayerNorm(hidden, NORM_EPSILON) for _ in range(params.layers))
         self.last = linear(hidden, 2 * params.latent)
 
-    def forward(self, rows: sparse.csr_array) -> tuple[torch.Tensor, ...]:
+    def forward(self, rows: Rows) -> tuple[torch.Tensor, ...]:
         first_norm, *later_norms = self.norms
         output = earlier = first_norm(functional.silu(self.first(rows)))
         for layer, norm in zip(self.later, later_norms, strict=True):
@@ -62,7 +62,7 @@ class Network(nn.Module):
         self.encoder = Encoder(items, params)
         self.decoder = linear(params.latent, items)
 
-    def forward(self, rows: sparse.csr_array) -> torch.Tensor:
+    def forward(self, rows: Rows) -> torch.Tensor:
         return self.decoder(self.encoder(rows)[0])
 
 
@@ -95,21 +95,21 @@ class RecVAE(Autoencoder[RecVAEParams]):
             encoder.requires_grad_(True)
             yield
 
-    def loss(self, inputs: sparse.csr_array, rows: sparse.csr_array, epoch: int) -> torch.Tensor:
+    def loss(self, inputs: Rows, rows: Rows, epoch: int) -> torch.Tensor:
         mean, log_variance = self.network.encoder(inputs)
         code = sample_gaussian(mean, log_variance)
         misfit = multinomial_loss(self.network.decoder(code), rows)
         if not mean.requires_grad:  # the decoder has no part in the KL term
             return misfit
         log_ratio = _log_normal(code, mean, log_variance) - self._log_prior(code, rows)
-        lengths = torch.as_tensor(np.diff(rows.indptr), dtype=code.dtype, device=code.device)
+        lengths = torch.as_tensor(rows.sum(1), dtype=code.dtype, device=code.device)
         return misfit + self.params.gamma * (lengths * log_ratio.sum(1)).mean()
 
-    def _log_prior(self, code: torch.Tensor, rows: sparse.csr_array) -> torch.Tensor:
+    def _log_prior(self, code: torch.Tensor, rows: Rows) -> torch.Tensor:
         zero = code.new_zeros(())
         parts = (
             (zero, zero),
-            self.previous_encoder(unit_rows(rows)),
+            self.previous_encoder(at_unit_length(rows)),
             (zero, zero + WIDE_LOG_VARIANCE),
         )
         densities = [

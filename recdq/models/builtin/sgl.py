@@ -46,12 +46,12 @@ class SGL(GraphModel[SGLParams]):
         return super().loss(network, batch) + self.params.contrast * contrast
 
     def _view(self, network: Network) -> tuple[torch.Tensor, torch.Tensor]:
-        kept = torch.rand(len(network.graph.users)).ge_(self.params.dropout)
-        graph = network.graph.reweighted(kept.numpy())
+        kept = torch.rand(len(network.graph.users), device=self.device).ge_(self.params.dropout)
+        graph = network.graph.reweighted(kept)
         return graph.split(graph.smooth(network.nodes, self.params.layers))
 
     def _contrast(self, first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
-        rows = some_rows(len(first), self.params.contrasted_nodes)
+        rows = some_rows(len(first), self.params.contrasted_nodes, self.device)
         first, second = (unit_length(take_rows(view, rows)) for view in (first, second))
         logits = (first / self.params.temperature) @ second.T
         return functional.cross_entropy(logits, torch.arange(len(rows), device=logits.device))

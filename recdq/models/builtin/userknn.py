@@ -35,4 +35,4 @@ class UserKNN(NeighbourModel[UserKNNParams]):
 
     def score(self, users: np.ndarray, history: sparse.csr_array) -> torch.Tensor:
         cosines = nearest(unit_rows(history), self._unit_users, self.params.neighbours)
-        return torch.from_numpy(sparse_times_sparse(cosines, self.matrix)).to(self.device)
+        return torch.from_numpy(sparse_times_sparse(cosines, self.matrix))

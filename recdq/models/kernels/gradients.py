@@ -1,6 +1,7 @@
 """Sparse operations that autograd can pass through, with a fixed order of summation on the CPU."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -18,7 +19,7 @@ from recdq.kernels.layout import (
     unsigned,
 )
 from recdq.kernels.simd import dot_rows
-from recdq.kernels.tensors import SparseMatrix
+from recdq.kernels.tensors import Index, SparseMatrix, gathered_dots, in_pieces
 
 
 def sparse_product(
@@ -30,20 +31,21 @@ def sparse_product(
 
 def fixed_product(matrix: sparse.csr_array, device: str) -> Callable[[torch.Tensor], torch.Tensor]:
     """dense → matrix @ dense, for a matrix that every step uses."""
-    forward, backward = (SparseMatrix(side, device) for side in (matrix, matrix.T.tocsr()))
-    return lambda dense: sparse_product(forward, dense, backward)
+    forward = SparseMatrix(matrix, device)
+    return partial(sparse_product, forward, transposed=forward.transposed())
 
 
 def paired_dots(
-    left: torch.Tensor, right: torch.Tensor, rows: np.ndarray, columns: np.ndarray
+    left: torch.Tensor, right: torch.Tensor, rows: Index, columns: Index
 ) -> torch.Tensor:
-    """left[rows[n]] · right[columns[n, m]] for every n and m. The CPU gathers no copies."""
+    """left[rows[n]] · right[columns[n, m]] for every n and m, with no copy of all those rows."""
     if left.is_cpu:
-        return _PairedDots.apply(left, right, unsigned(rows), unsigned(columns))
-    return (take_rows(left, rows)[:, None] * take_rows(right, columns)).sum(2)
+        return _PairedDots.apply(left, right, *(unsigned(np.asarray(i)) for i in (rows, columns)))
+    pairs = (torch.as_tensor(index, device=left.device) for index in (rows, columns))
+    return _GatheredDots.apply(left, right, *pairs)
 
 
-def take_rows(table: torch.Tensor, rows: np.ndarray) -> torch.Tensor:
+def take_rows(table: torch.Tensor, rows: Index) -> torch.Tensor:
     """table[rows], whose gradient, unlike that of indexing, is the same in every run."""
     index = torch.as_tensor(rows, dtype=torch.int64, device=table.device)
     if table.is_cpu:
@@ -61,8 +63,25 @@ class _SparseProduct(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> Any:
-        transposed = ctx.transposed or SparseMatrix(ctx.matrix.csr.T.tocsr(), ctx.matrix.device)
+        transposed = ctx.transposed or ctx.matrix.transposed()
         return None, transposed.times(gradients[0]), None
+
+
+class _GatheredDots(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *tables_and_pairs: torch.Tensor) -> torch.Tensor:
+        ctx.save_for_backward(*tables_and_pairs)
+        return gathered_dots(*tables_and_pairs)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> Any:
+        left, right, rows, columns = ctx.saved_tensors
+        left_sums, right_sums = torch.zeros_like(left), torch.zeros_like(right)
+        width = left.shape[1] * columns.shape[1]
+        for i, j, slopes in in_pieces(width, rows, columns, gradients[0][:, :, None]):
+            left_sums.index_add_(0, i, right[j].mul_(slopes).sum(1))
+            right_sums.index_add_(0, j.flatten(), (slopes * left[i][:, None]).flatten(0, 1))
+        return left_sums, right_sums, None, None
 
 
 class _PairedDots(torch.autograd.Function):

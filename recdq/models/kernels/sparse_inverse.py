@@ -1,0 +1,144 @@
+"""The inverse P of G = XᵀX + λI for a very sparse X, by conjugate gradients on LANES columns.
+
+The busiest columns go first. P is symmetric, so a later column already has its values in their
+rows, and what is left to solve has fewer entries and converges in fewer steps.
+"""
+
+from functools import partial
+
+import numba
+import numpy as np
+from scipy import sparse
+
+from recdq.kernels.gram import add_gram
+from recdq.kernels.intrinsics import LANES, add_scaled, load_row, store_row, zero_row
+from recdq.kernels.layout import Rows, aligned, aligned_zeros, csr_arrays
+from recdq.kernels.simd import multiply_rows
+from recdq.runtime.machine import in_threads
+
+# Of a column's residual, scaled by G's diagonal. A factorisation in float32 is about as close.
+TOLERANCE = 1e-6
+# Columns that are solved before the matrix is narrowed again.
+FIRST_STAGE, LONGEST_STAGE = 8 * LANES, 32 * LANES
+
+
+def inverse_by_iteration(
+    x: sparse.csr_array, penalty: float, rows: int, most_steps: int
+) -> np.ndarray | None:
+    """The first `rows` of P, or None if a column has not converged in `most_steps`."""
+    side = x.shape[1]
+    order = np.lexsort((-np.bincount(x.indices, minlength=side), np.arange(side) >= rows))
+    x = x[:, order]
+    scales = (1 / (x.power(2).sum(0) + penalty)).astype(np.float32)
+    whole, inverse = _terms(x), aligned(rows, side)  # only its columns are in `order`
+
+    def solve(known: int, rest: tuple[Rows, Rows], first: int) -> bool:
+        count = min(LANES, rows - first)
+        panel = slice(first, first + count)
+        solution, residual = aligned_zeros(side, LANES), aligned_zeros(side, LANES)
+        solution[:known, :count] = -inverse[order[:known], panel]
+        _add_product(whole, solution, residual)
+        residual[panel, :count] += np.eye(count, dtype=np.float32)
+        solution[:known] *= -1
+        enough = np.pad(scales[panel], (0, LANES - count)) * np.float32(TOLERANCE**2)
+        unknown = scales[known:], residual[known:], solution[known:]
+        converged = _descend(rest, penalty, *unknown, enough, most_steps)
+        _store_rows(solution, order[panel], inverse)
+        return converged
+
+    known = 0
+    while known < rows:
+        stop = min(rows, known + min(max(known, FIRST_STAGE), LONGEST_STAGE))
+        rest = _terms(x[:, known:])
+        if not all(in_threads(partial(solve, known, rest), range(known, stop, LANES))):
+            return None
+        known = stop
+    places = np.argsort(order)
+    for row in inverse:
+        row[:] = row.take(places)
+    return inverse
+
+
+def _terms(x: sparse.csr_array) -> tuple[Rows, Rows]:
+    """The rows that have entries, and no change to them, as `add_gram` takes a matrix."""
+    x = x[np.diff(x.indptr) > 0]
+    return csr_arrays(x), csr_arrays(sparse.csr_array(x.shape, dtype=np.float32))
+
+
+@numba.njit(nogil=True, cache=True)
+def _add_product(x: tuple[Rows, Rows], block: np.ndarray, out: np.ndarray) -> None:
+    add_gram(x[0], x[1], 1, block, np.empty((LANES, LANES), np.float32), out)
+
+
+@numba.njit(nogil=True, cache=True)
+def _store_rows(solution: np.ndarray, rows: np.ndarray, inverse: np.ndarray) -> None:
+    for start in range(0, len(solution), LANES):
+        for lane, row in enumerate(rows):
+            for column in range(start, min(start + LANES, len(solution))):
+                inverse[row, column] = solution[column, lane]
+
+
+def _descend(
+    x: tuple[Rows, Rows],
+    penalty: float,
+    scales: np.ndarray,
+    residual: np.ndarray,
+    solution: np.ndarray,
+    enough: np.ndarray,
+    most_steps: int,
+) -> bool:
+    """Each lane takes its own steps, until its squared residual is small `enough`."""
+    direction, image = aligned_zeros(*residual.shape), aligned_zeros(*residual.shape)
+    arrays, shares = (scales, residual, direction, image), np.zeros(LANES, np.float32)
+    sizes = _advance(*arrays, solution, shares)
+    for _ in range(most_steps):
+        if not (moving := ~(sizes <= enough)).any():
+            return True
+        _turn(*arrays, shares, np.float32(penalty))
+        _add_product(x, direction, image)
+        curvatures = np.einsum("ij,ij->j", direction, image)
+        earlier, sizes = sizes, _advance(*arrays, solution, _ratios(sizes, curvatures, moving))
+        shares = _ratios(sizes, earlier, moving)
+    return False
+
+
+def _ratios(above: np.ndarray, below: np.ndarray, moving: np.ndarray) -> np.ndarray:
+    return np.divide(above, below, out=np.zeros_like(above), where=moving & (below > 0))
+
+
+@numba.njit(nogil=True, cache=True)
+def _turn(
+    scales: np.ndarray,
+    residual: np.ndarray,
+    direction: np.ndarray,
+    image: np.ndarray,
+    shares: np.ndarray,
+    penalty: float,
+) -> None:
+    """A new direction, which keeps `shares` of the old, and the penalty's part of its image."""
+    for row in range(len(scales)):
+        kept = multiply_rows(load_row(shares, 0), load_row(direction, row))
+        new = add_scaled(kept, scales[row], load_row(residual, row))
+        store_row(direction, row, new)
+        store_row(image, row, add_scaled(zero_row(), penalty, new))
+
+
+@numba.njit(nogil=True, cache=True)
+def _advance(
+    scales: np.ndarray,
+    residual: np.ndarray,
+    direction: np.ndarray,
+    image: np.ndarray,
+    solution: np.ndarray,
+    lengths: np.ndarray,
+) -> np.ndarray:
+    """Step along the direction, and return the squared sizes of the new residuals."""
+    step, total, sizes = load_row(lengths, 0), zero_row(), np.empty(LANES, np.float32)
+    for row in range(len(scales)):
+        forward = multiply_rows(step, load_row(direction, row))
+        store_row(solution, row, add_scaled(load_row(solution, row), 1, forward))
+        left = add_scaled(load_row(residual, row), -1, multiply_rows(step, load_row(image, row)))
+        store_row(residual, row, left)
+        total = add_scaled(total, scales[row], multiply_rows(left, left))
+    store_row(sizes, 0, total)
+    return sizes
