@@ -38,6 +38,10 @@ _METRICS = {
     "damaged_records": Metric("Nights and other records in the store that cannot be read."),
     "store_bytes": Metric("The size of the dataset's files after its last run, prune or forget."),
     "stage_duration_seconds": Metric("Time that the latest night spent in a stage.", ("stage",)),
+    "device_info": Metric(
+        "1 for each device on which the latest `structure` or `benchmark` ran.", ("work", "device")
+    ),
+    "gpu_unused": Metric("1 if some of that work left a GPU for the CPU, else 0.", ("work",)),
     # Is the data sound?
     "open_incidents": Metric("Incidents that are open, and neither accepted nor marked."),
     "incident_info": Metric(

@@ -51,6 +51,7 @@ def _carried(standing: Standing) -> Iterator[Sample]:
     if (scored := next((night for night in recent if night.scores), None)) and scored.scores:
         yield "rows_quarantined", {}, scored.rows_quarantined if scored.content else None
         yield from _scores(scored.scores)
+        yield from _devices("structure", scored)
     open_days = [night for night in recent if not night.closed]
     if (judged := next((night for night in open_days if night.drift), None)) and judged.drift:
         yield from _signals(judged.drift)
@@ -58,6 +59,7 @@ def _carried(standing: Standing) -> Iterator[Sample]:
         yield from _new_normal("signals", judged.drift, marks)
     if benchmarked := next((night for night in recent if night.benchmark), None):
         yield from benchmark_samples(benchmarked)
+        yield from _devices("benchmark", benchmarked)
     if (judged := next((night for night in open_days if night.accuracy), None)) and judged.accuracy:
         yield from _accuracy(judged.accuracy, is_settled(judged, marks))
         yield from _new_normal("accuracy", judged.accuracy, marks)
@@ -134,6 +136,13 @@ def _scores(scores: Scores) -> Iterator[Sample]:
             yield name, {"quantile": quantile}, value
         yield f"{name}_count", {}, distribution.count
         yield f"{name}_sum", {}, distribution.count * distribution.mean
+
+
+def _devices(work: str, night: Night) -> Iterator[Sample]:
+    if parts := night.placed()[work]:
+        for device in sorted({str(part.device) for part in parts}):
+            yield "device_info", {"work": work, "device": device}, 1
+        yield "gpu_unused", {"work": work}, any(part.gpu_problem for part in parts)
 
 
 def _signals(drift: Judgement) -> Iterator[Sample]:

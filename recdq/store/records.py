@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from recdq.analysis.summary import Explanation, Reproduction
-from recdq.benchmark.summary import BenchmarkSummary, EvaluationSummary
+from recdq.benchmark.summary import ArmSummary, BenchmarkSummary, EvaluationSummary
 from recdq.drift.results import Incident, Judgement
 from recdq.events.intake import Check, Intake
 from recdq.storage.documents import FORMAT_VERSION
@@ -112,6 +112,14 @@ class Night(BaseModel):
     def is_of(self, content: int, rows: int) -> bool:
         """Whether the log still has for this night what it had then."""
         return rows == self.rows_tonight and self.content in (None, f"{content:016x}")
+
+    def placed(self) -> dict[str, list[Scores | ArmSummary]]:
+        """The parts of each kind of work that could have used a GPU, and name their device."""
+        arms = self.benchmark.arms if self.benchmark else []
+        return {
+            "structure": [self.scores] if self.scores and self.scores.device else [],
+            "benchmark": [arm for arm in arms if arm.device],
+        }
 
     @property
     def succeeded(self) -> bool:

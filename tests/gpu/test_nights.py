@@ -22,6 +22,7 @@ from recdq.night.sequence import run_night
 from recdq.sources.files import to_day
 from tests.benchmark.shop import events_of, settings_of, shop_columns
 from tests.measures.test_structure import ratings
+from tests.publish.records import read
 
 DAY = dt.date(2024, 1, 20)
 MODELS = {"models": ["ease", "lightgcn"], "params": {"lightgcn": {"epochs": 6}}}
@@ -32,6 +33,15 @@ def stored_night(shop, **benchmark):
     Path("recdq.yaml").write_text(json.dumps(config))
     run_night(shop(skip=""), DAY)
     return store_of(shop()).night(DAY)
+
+
+def assert_published(store, device, named, unused):
+    works = ("structure", "benchmark")
+    assert read(store, "device_info", "work", "device") == {(work, device): 1 for work in works}
+    assert read(store, "gpu_unused", "work") == {(work,): unused for work in works}
+    report = (store.run_folder(store.night(DAY)) / "report.html").read_text()
+    assert f"RMSE_SC ran on the {named}" in report and f"benchmark ran on the {named}" in report
+    return report
 
 
 def measured(events, settings):
@@ -51,6 +61,7 @@ def test_a_night_on_the_gpu_says_so_and_agrees_with_the_cpu(gpu, shop):
     scores, arms = night.scores, night.benchmark.arms
     assert [(part.device, part.gpu_problem) for part in (scores, *arms)] == [("cuda", None)] * 3
     assert night.benchmark.recommendation.saved
+    assert_published(store_of(shop()), "cuda", "GPU", unused=0)
     settings = shop(skip="", device="cpu")
     on_cpu, *cpu_arms = measured(to_events(read_window(settings, to_day(DAY)).rows), settings)
     assert on_cpu.device == "cpu" and scores.rmse_sc == pytest.approx(on_cpu.rmse_sc, rel=1e-3)
@@ -90,6 +101,7 @@ def test_a_night_reaches_its_verdict_on_a_card_with_no_kernels(card, shop):
             "The GPU failed with AcceleratorError: CUDA error: no kernel image is available for "
             "execution on the device.",
         )
+    assert "no kernel image" in assert_published(store_of(shop()), "cpu", "CPU", unused=1)
 
 
 def test_auto_leaves_a_bad_card_and_says_why(fault, caplog):

@@ -174,6 +174,10 @@ CASES = {
         ("none", {ARM: 0}, []),
         ("with the run", {ARM: 1, CRASHED: 1}, [ticket("RunFailed", stage="score")]),
     ],
+    "RecdqGpuUnused": [
+        ("left for the CPU", {metric("gpu_unused", work="benchmark"): 1}, [ticket("GpuUnused")]),
+        ("in use, or there is none", {metric("gpu_unused", work="benchmark"): 0}, []),
+    ],
     "RecdqAccuracyDrop": [
         ("two models", {DROP: 3, DROP.replace("ease", "bpr"): 1.2}, [ticket("AccuracyDrop")]),
         ("inside the band", {DROP: 0.99}, []),

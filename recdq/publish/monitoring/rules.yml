@@ -213,6 +213,18 @@ groups:
             the night's record has each error, and `recdq benchmark` tries them again.
           runbook: docs/runbooks.md#recdqbenchmarkfailed
 
+      - alert: RecdqGpuUnused
+        expr: group by (dataset) (recdq_gpu_unused == 1)
+        for: 1h
+        keep_firing_for: 15m
+        labels:
+          severity: ticket
+        annotations:
+          summary: >-
+            The latest night of {{ $labels.dataset }} had a GPU that it could not use, and ran on the
+            CPU; its page in `recdq serve` says why.
+          runbook: docs/runbooks.md#recdqgpuunused
+
       - alert: RecdqAccuracyDrop
         expr: |
           max by (dataset) (recdq_benchmark_accuracy_drop > 1)

@@ -79,7 +79,9 @@ def _incidents(dataset: str, lives: list[Life], marks: Marks) -> Section:
         Table(f"{len(rows) - cut} more", header, rows[cut:], links=links[cut:], folded=True),
         Table("Marked days", ("Day", "Note"), marked, folded=len(marked) > cut),
     ]
-    return Section("Incidents", [] if lives else ["There are no incidents on record."], tables=tables)
+    return Section(
+        "Incidents", [] if lives else ["There are no incidents on record."], tables=tables
+    )
 
 
 def _difficulty(nights: Nights) -> Section | None:

@@ -30,6 +30,8 @@ from recdq.store.records import Night
 from recdq.store.survey import known_damage
 
 MOST_USERS_RANKED = 200_000  # within a request
+_WORK = {"structure": "RMSE_SC", "benchmark": "The benchmark"}
+_DEVICES = {"cpu": "CPU", "cuda": "GPU"}
 _VERDICTS = {
     states.CLEAR: "The data passed its checks, and no incident was found",
     states.CHANGE: "Something changed, but no row is known to be bad",
@@ -135,6 +137,7 @@ def _notices(standing: Standing, night: Night, marks: Marks) -> Iterator[Notice]
     for alert in night.accuracy.alerts if night.accuracy else []:
         state = states.ACCEPTED if is_settled(night, marks) else states.LOW
         yield Notice(state, "A vanilla model got worse", alert.message)
+    yield from states.gpu_notices(store.name, night)
     for each in night.mended:
         text = "An earlier run of this night found it, and this one did not."
         yield Notice(
@@ -239,6 +242,9 @@ def _checks_section(night: Night) -> Section:
         text.append(
             f"{counted(night.rows_quarantined, 'quarantined row')} were left out of its scores."
         )
+    for work, parts in night.placed().items():
+        if devices := sorted({_DEVICES[str(part.device)] for part in parts}):
+            text.append(f"{_WORK[work]} ran on the {' and the '.join(devices)}.")
     if intake.broken_files:
         text.append(f"{counted(len(intake.broken_files), 'file')} could not be read.")
     dropped = [(why.replace("_", " "), f"{rows:,}") for why, rows in intake.dropped.items() if rows]

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from recdq.events.keys import id_keys
 from recdq.publish.report.page import Section, Table
+from recdq.storage.bucket import rereading
 from recdq.storage.documents import DamagedError
 from recdq.storage.paths import Place
 from recdq.storage.tables import open_table, read_table
@@ -24,6 +25,7 @@ BATCH_ROWS = 1_000_000
 _SHORT_NAMES = {"conditional_surprise": "cs", "surprise": "s", "n_items": "n"}
 
 
+@rereading
 def rankings_section(store: DatasetStore, night: Night, previous: Night | None) -> Section | None:
     folder = store.run_folder(night)
     scored, items = (folder / USERS).exists(), _items(folder)

@@ -31,6 +31,7 @@ CHANGE = State("≈", "change", "warn")
 LOW = State("▼", "accuracy fell", "warn")
 NARROW = State("▼", "coverage fell", "warn")
 PARTLY = State("△", "incomplete", "warn")
+ON_CPU = State("△", "GPU unused", "warn")
 NOT_JUDGED = State("?", "not judged", "warn")
 WARMING = State("…", "warming up", "neutral")
 CLOSED_DAY = State("–", "closed day", "neutral")
@@ -114,6 +115,12 @@ def failure_text(failure: Failure) -> str:
     return f"It stopped in its {failure.stage} stage: {failure.message}"
 
 
+def gpu_notices(dataset: str, night: Night) -> list[Notice]:
+    problems = {part.gpu_problem for parts in night.placed().values() for part in parts}
+    text, page = " ".join(sorted(filter(None, problems))), addresses.of_night(dataset, night.date)
+    return [Notice(ON_CPU, "Work left the GPU for the CPU", text, page)] * bool(text)
+
+
 def troubles(standing: Standing) -> list[Notice]:
     """All that needs attention besides the open incidents, the gravest first."""
     found = [*_of_pipeline(standing), *_of_accuracy(standing)]
@@ -133,6 +140,7 @@ def _of_pipeline(standing: Standing) -> Iterator[Notice]:
         yield Notice(STOPPED, title, failure_text(failure), page(failure.date))
     if not (latest := standing.latest):
         return
+    yield from gpu_notices(standing.store.name, latest)
     if time.time() - standing.due_at > STALE_AFTER_HOURS * 3600:
         text = "Nothing is known of the data since then. Check the scheduler."
         yield Notice(OVERDUE, f"No night after {day(latest.date)}", text)
