@@ -26,6 +26,7 @@ from recdq.sources.files import to_date
 LOGS = ("grocery", "shop", "online-retail", "deskdrop", "sessions", "site")
 SEEDS = {"first": 1, "second": 2027}
 PAST_NIGHTS = 28
+ANY_DAY = (0, 30_000)
 
 
 def counts(rows: Rows) -> list[int]:
@@ -88,7 +89,7 @@ def measure(name: str, half: str, every: int, backfilled: bool) -> list[dict]:
     with tempfile.TemporaryDirectory() as store:
         options = monitored_log(name, SEEDS[half])
         settings = load_settings(**options, store=store, dataset=name, skip="benchmark")
-        log = Digests(Path(store, name)).refresh(settings, None, lambda log: log.nights)
+        log = Digests(Path(store, name)).refresh(settings, ANY_DAY, lambda log: log.nights)
         first, last = log.nights[0], log.nights[-1]
         log, middle = log.within(first, last), (first + last) // 2
         days = range(first + PAST_NIGHTS, middle) if half == "first" else range(middle, last + 1)

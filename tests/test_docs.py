@@ -1,10 +1,13 @@
 """The manual's examples run. Those for Airflow, Docker and Helm have tests of their own."""
 
 import datetime as dt
+import json
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import typer.main
 import yaml
@@ -40,14 +43,46 @@ def shop(monkeypatch):
     monkeypatch.setenv("RECDQ_PRIVACY_KEY", "a key that is only used in this test")
 
 
-@pages(lambda page: commands(page) and page.name != "operating.md")
+def typed(words, call):  # noqa: F811
+    """`serve` never returns, so only its flags are checked, by another test."""
+    if "ID" in words:
+        [incident] = json.loads(call("incidents", "--json"))
+        words = [incident["id"] if word == "ID" else word for word in words]
+    return "" if words[0] == "serve" else call(*(PLACEHOLDERS.get(word, word) for word in words))
+
+
+@pages(lambda page: commands(page) and page.name not in ("operating.md", "tutorial.md"))
 def test_commands_run_in_the_order_given(page, shop, call):  # noqa: F811
+    if page.name == "incidents.md":
+        last = pd.read_csv("shop").query("timestamp >= '2025-03-31'")
+        last.iloc[::3].to_csv("shop", mode="a", header=False, index=False)
     if commands(page)[0][0] != "init":
         call("init", "shop")
         call("run", "--date", "2025-03-31", "--skip", "structure,benchmark")
     for words in commands(page):
-        if words[0] != "serve":  # it never returns; the next test checks its flags
-            call(*(PLACEHOLDERS.get(word, word) for word in words))
+        typed(words, call)
+    if page.name == "incidents.md":
+        exec(*blocks(page, "python"), names := {})
+        assert (len(names["incidents"]), len(names["bad"])) == (1, len(last.iloc[::3]))
+
+
+def test_the_tutorial_goes_as_it_says(call, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("RECDQ_MODELS", "mostpop")
+    statuses = []
+    for line in "".join(blocks(REPOSITORY / "docs/tutorial.md", "sh")).splitlines():
+        program, *words = shlex.split(line, comments=True)
+        if program == "cd":
+            monkeypatch.chdir(*words)
+        elif program == "recdq":
+            said = typed(words, call)
+        else:
+            planted = sum(file.read_text().count("sku:") for file in Path("log").iterdir())
+            subprocess.run(line, shell=True, check=True)
+        if words == ["history"]:
+            statuses = [night["status"] for night in json.loads(call("history", "--json"))]
+    assert statuses == ["ok"] * 20 + ["drift"] and "mended" in said
+    bad, train = (pd.read_parquet(f"{name}.parquet").item_id for name in ("bad", "train"))
+    assert bad.str.startswith("sku:").sum() == planted and not train.str.startswith("sku:").any()
 
 
 @pages(Path.exists)

@@ -192,6 +192,7 @@ def _name(digester: Digester, *versions: tuple[object, str | None]) -> str:
         settings.model_dump_json(include=_READING),
         settings.rating_range,
         extra_columns(settings),
+        digester.days is None,  # a whole log's digest is not cut by night
     )
     described = (FORM, _VERSION, reading, settings.drift.slices, digester.salt, versions)
     return hashlib.sha256(repr(described).encode()).hexdigest()[:32]

@@ -75,7 +75,7 @@ class Digester:
                         table, rows = self.clean(raw, len(files))
                         latest = max(latest, _latest_time(table))
                         self._count(file, raw, table, rows)
-                        own += _spool(rows, kept, part.day is None, spool)
+                        own += _spool(rows, kept, bool(days) and part.day is None, spool)
                 except AmbiguousDatesError:
                     raise
                 except InputError as error:
@@ -226,7 +226,7 @@ def _by_night(nights: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
 def _spool(
     rows: Rows, days: Days | None, by_night: bool, spool: IO[bytes]
 ) -> list[tuple[int | None, Piece]]:
-    """Set the rows of `days` aside. A day's file stays in one piece, late rows and all."""
+    """Set the rows of `days` aside. A day's file stays in one piece, and so does a whole log."""
     if days:
         rows = rows.take(
             (rows.night == NO_DAY) | ((rows.night >= days[0]) & (rows.night <= days[1]))

@@ -117,9 +117,9 @@ class Window(BaseModel):
 
     def rows(self, nights: Collection[int], keys: Keys = ALL_KEYS) -> Rows:
         """The usable rows of a range of users on those nights, in the source's order by user."""
-        placed = self.segments(nights)
+        placed, wanted = self.segments(nights), set(nights)
         return concat(
-            [own(read_rows(self.place, s, keys), s, files, nights) for s, files in placed]
+            [own(read_rows(self.place, s, keys), s, files, wanted) for s, files in placed]
         )
 
     def segments(self, nights: Collection[int]) -> Iterator[Placed]:

@@ -11,6 +11,7 @@ from recdq.store.records import Night
 from recdq.store.tables import ITEMS, NIGHT_INTERACTIONS
 
 _STRUCTURE = ("rmse", "rmse_sc", "rmse_sc_error", "d_sc", "d_spec", "structure_note")
+_PLACEMENT = ("device", "gpu_problem")
 # The settings that say where things are or how they run, and not what a night finds.
 _PLUMBING = {
     "store",
@@ -138,7 +139,7 @@ def with_skipped_stages(run: Run, night: Night, stored: Night | None, settings: 
     if "structure" in settings.skip and stored.scores.rmse_sc is not None:
         _copy(old, run.folder, INTERACTIONS, NIGHT_INTERACTIONS, ITEMS)
         night.scores = night.scores.model_copy(
-            update={name: getattr(stored.scores, name) for name in _STRUCTURE}
+            update={name: getattr(stored.scores, name) for name in _STRUCTURE + _PLACEMENT}
         )
         night.scores.distributions = stored.scores.distributions | night.scores.distributions
         night.kept_stages.append("structure")

@@ -19,7 +19,7 @@ from recdq.publish.report.index import write_night_report
 from recdq.settings import Settings
 from recdq.storage.documents import DamagedError, write_document
 from recdq.storage.paths import Place, names_in, on_disk, remove_tree
-from recdq.store.folder import MODELS, REPORT, WORK, DatasetStore
+from recdq.store.folder import DRAFT, MODELS, REPORT, WORK, DatasetStore
 from recdq.store.liveness import sign
 from recdq.store.records import Failure, Night
 from recdq.store.survey import take_survey
@@ -50,13 +50,13 @@ class Run:
         return dt.date.fromisoformat(self.folder.parent.name)
 
     def is_under_way(self) -> bool:
-        return (self.work / "night.json").exists()
+        return (self.folder / DRAFT).exists()
 
     def draft(self) -> Night:
-        return Night.model_validate_json((self.work / "night.json").read_bytes())
+        return Night.model_validate_json((self.folder / DRAFT).read_bytes())
 
     def save_draft(self, night: Night, **changes: object) -> Night:
-        write_document(self.work / "night.json", night := night.model_copy(update=changes))
+        write_document(self.folder / DRAFT, night := night.model_copy(update=changes))
         return night
 
     def begin(self, night: Night, log: Window, flags: Sequence[str]) -> None:

@@ -14,7 +14,7 @@ from recdq.storage.documents import DamagedError
 from recdq.storage.paths import DRAFT_SUFFIX, Place, remove_tree, write_whole
 from recdq.storage.privacy import keyed_hashes, list_version
 from recdq.storage.tables import open_table
-from recdq.store.folder import MODELS, REPORT, USER_TABLES, USERS, WORK, DatasetStore
+from recdq.store.folder import DRAFT, MODELS, REPORT, USER_TABLES, USERS, WORK, DatasetStore
 from recdq.store.keys import add_forgotten
 from recdq.store.survey import take_survey
 
@@ -70,6 +70,7 @@ def _erase_from_run(run: Place, files: list[str], ids: pa.Array, erased: Erased)
         remove_tree(run / MODELS)
         erased.models += len({file.split("/")[1] for file in saved})
     if unfinished:
+        (run / DRAFT).unlink(missing_ok=True)
         remove_tree(run / WORK)
         erased.unfinished_runs += 1
     # A report is kept only on the word of the tables that it was drawn from.

@@ -32,6 +32,7 @@ from recdq.store.tables import ITEMS, NIGHT_INTERACTIONS
 USERS, INTERACTIONS = "users.parquet", "interactions.parquet"
 SUSPECTS, BENCHMARK, REPORT = "suspects.parquet", "benchmark.parquet", "report.html"
 MODELS, WORK = "models", "work"
+DRAFT = f"{WORK}/night.json"  # a run is under way for as long as it has one
 QUARANTINE = "quarantine.parquet"
 USER_TABLES = (USERS, INTERACTIONS, NIGHT_INTERACTIONS, SUSPECTS, QUARANTINE)
 AGGREGATE_TABLES = (BENCHMARK, ITEMS)
@@ -109,6 +110,8 @@ class DatasetStore:
                 (self.folder / "failure.json").unlink(missing_ok=True)
         if replaced and replaced.run != night.run:
             with suppress(OSError):  # its run may still be writing, and then cleans up itself
+                # First, so that a run that then misses a file knows that it has been ended.
+                (self.run_folder(replaced) / DRAFT).unlink(missing_ok=True)
                 remove_tree(self.run_folder(replaced))
         return night
 
