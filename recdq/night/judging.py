@@ -28,6 +28,7 @@ from recdq.store.incidents import open_incidents
 from recdq.store.records import Night
 from recdq.validation.checks import Context
 
+FEWEST_USERS_TO_ALARM = 30  # in the window's core; a smaller one jumps as users join it
 MOST_SUSPECTS = 1000  # of each kind, for each incident
 _SUSPECTS = pa.schema(
     dict.fromkeys(("signal", "slice", "kind", "id", "why"), pa.string())
@@ -172,6 +173,7 @@ def judge_window(run: Run, night: Night, settings: Settings) -> Night:
     recent = list(islice(store_of(settings).nights(before=night.date), trends.LONGEST_STEP))
     moved = max((abs(night.rows_quarantined - n.rows_quarantined) for n in recent), default=0)
     is_calm = night.status == "ok" and moved < 0.002 * night.intake.rows_read
+    is_calm &= night.scores.users >= FEWEST_USERS_TO_ALARM
     is_calm &= not any(i.kind != "other" for n in recent for i in n.incidents)
     return _with_trends(
         night,
