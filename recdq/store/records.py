@@ -53,13 +53,13 @@ class Night(BaseModel):
     seed: int
     basis: str  # nights are only compared when this is the same
     whole_log: bool
-    closed: bool
+    closed: bool  # the day is in `drift.closed_days`
     ends_at: float  # Unix time at which the day ends
-    stored_at: float | None = None
+    stored_at: float | None = None  # Unix time
     status: Status | None = None  # None only while the run is under way
     reason: str | None = None
     erasures: int = 0  # those of `Privacy` when its rows were chosen
-    intake: Intake
+    intake: Intake  # the window's rows that were read and dropped
     rows_tonight: int
     rows_forgotten: int = 0  # of the window; they are in none of the other counts
     rows_quarantined: int = 0  # of the window, when it was scored
