@@ -90,7 +90,13 @@ def on_dask(log: Path, date: dt.date, folder: Path, alone: Path, kill_after: flo
         for each in cluster[:-1]:
             stack.callback(each.process.kill)
         time.sleep(10)
-        threading.Timer(kill_after, cluster[-1].process.kill).start()
+
+        def kill_one() -> None:
+            cluster[-1].seconds_until(folder / "dask" / "site" / "nights" / f"{date}.json")
+            time.sleep(kill_after)
+            cluster[-1].process.kill()
+
+        threading.Thread(target=kill_one, daemon=True).start()
         run = night(log, date, folder / "dask", 2, "--cluster", address)
         print("Workers' peaks:", [round(each.peak, 2) for each in cluster[1:]])
         print("The worker was killed in time:", cluster[-1].process.poll() is not None)
@@ -101,7 +107,7 @@ def on_dask(log: Path, date: dt.date, folder: Path, alone: Path, kill_after: flo
         one, other = (f"'{each}/{table}.parquet'" for each in (alone, run))
         gap = f"max(abs(a.{value} - b.{value})), count(*) - count(a.{value} + b.{value})"
         query = f"SELECT {gap} FROM {one} a FULL JOIN {other} b USING ({keys})"
-        print(f"Largest difference in {value}, and unmatched rows:", duckdb.sql(query).fetchone())
+        print(f"Largest difference in {value}, and unmatched rows:", duckdb.sql(query).fetchall())
 
 
 def clean(log: Path, store: Path, cap: float) -> None:
@@ -110,7 +116,7 @@ def clean(log: Path, store: Path, cap: float) -> None:
     print("forget:", Capped(["recdq", "forget", user, *where], cap).finish())
     print("clean:", Capped(["recdq", "clean", log, *where, "--out", out], cap).finish())
     counts = f"SELECT count(*), count_if(user_id = '{user}') FROM '{out}'"
-    print("Its rows, and the forgotten user's among them:", duckdb.sql(counts).fetchone())
+    print("Its rows, and the forgotten user's among them:", duckdb.sql(counts).fetchall())
 
 
 def main() -> None:
@@ -120,7 +126,7 @@ def main() -> None:
     parser.add_argument("--cap", type=float, default=4, help="GB")
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--released", type=Path, help="a checkout to run the last night with too")
-    parser.add_argument("--dask", type=float, help="use four workers, and kill one at this second")
+    parser.add_argument("--dask", type=float, help="use four workers; kill one so far into scoring")
     parser.add_argument("--clean", action="store_true", help="forget a user, and export the window")
     options = parser.parse_args()
     days = WINDOW + options.nights - 1
