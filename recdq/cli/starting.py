@@ -48,7 +48,7 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
 ) -> None:
     """Write a commented recdq.yaml from what a log holds."""
-    from recdq.operations.init import write_config
+    from recdq.operations.init import last_whole_day, write_config
     from recdq.settings.load import CONFIG_NAME, name_after, nest, validate
     from recdq.sources.files import to_date
 
@@ -65,5 +65,5 @@ def init(
             "\nThere is no time column, so every run takes the whole log, and most detectors "
             "are off. If the log has one, run this again with --force --time NAME."
         )
-    date = min(to_date(last), settings.yesterday()) if (last := log.last_day()) else None
+    date = min(to_date(last), settings.yesterday()) if (last := last_whole_day(log)) else None
     show.say(f"\nWrote {path}. Next: recdq run" + (f" --date {date}" if date else ""))

@@ -174,7 +174,7 @@ def continue_or_open(
     """Give each of tonight's incidents the id and the first date of the one that it continues."""
     unmatched = list(still_open)
     for incident in found:
-        same = [earlier for earlier in unmatched if _is_same(incident, earlier)]
+        same = [earlier for earlier in unmatched if is_same(incident, earlier)]
         if earlier := min(same, key=lambda each: each.kind != incident.kind, default=None):
             unmatched.remove(earlier)
             incident.id = earlier.id
@@ -187,7 +187,7 @@ def continue_or_open(
             incident.id = name + f"-{twins + 1}" * bool(twins)
 
 
-def _is_same(incident: Incident, earlier: Incident) -> bool:
+def is_same(incident: Incident, earlier: Incident) -> bool:
     if bool(incident.days) != bool(earlier.days):
         return False
     if incident.kind != earlier.kind:  # one fault may look a little different from night to night

@@ -24,7 +24,7 @@ class Signal:
         if value is None:
             return ""
         if self.scale == "share":
-            return f"{value:.1%}"
+            return f"{value:z.1%}"
         return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
     def movement(self, reading: Reading) -> str:

@@ -17,9 +17,8 @@ class Forgotten:
     """The users that a dataset must leave out, as the store lists them now."""
 
     def __init__(self, settings: Settings) -> None:
-        # Pointing --store elsewhere must not bring a user back.
-        stores = dict.fromkeys(map(str, (settings.store, settings.configured_store)))
-        lists = [read_privacy(locate(store) / settings.dataset) for store in stores]
+        # Naming another store, or the log in another way, must not bring a user back.
+        lists = [read_privacy(locate(store) / name) for store, name in settings.datasets_in_force]
         self._lists = [each for each in lists if each.forgotten]
         self._keys = [each.own_key or users_key(each, settings.dataset) for each in self._lists]
         hashing = self._lists and settings.privacy.hash_ids

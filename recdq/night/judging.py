@@ -1,5 +1,6 @@
 """Judging a run's night, and writing down what was found."""
 
+import datetime as dt
 from collections.abc import Callable
 from itertools import islice
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 from recdq.digests.quarantine import quarantine_table
 from recdq.digests.window import Window
 from recdq.drift import trends
+from recdq.drift.case import Case
 from recdq.drift.incidents import continue_or_open
 from recdq.drift.monitor import Monitor
 from recdq.drift.past import Past
@@ -19,7 +21,7 @@ from recdq.drift.verdict import Verdict, judge_case, with_incidents
 from recdq.drift.whole_log import read_whole_log
 from recdq.events.intake import Check
 from recdq.night.past import earlier_nights, past_of, with_quarantine
-from recdq.night.run import Run, store_of
+from recdq.night.run import Run, store_of, window_in
 from recdq.settings import Settings
 from recdq.sources.files import to_day
 from recdq.storage.tables import read_table, write_table
@@ -87,14 +89,7 @@ def judge(run: Run, night: Night, settings: Settings) -> Night:
     """The night with its verdict. Its quarantined rows and its suspects go to the run's folder."""
     if night.whole_log:
         return _with_trends(night, read_whole_log(run.log(), settings), settings, may_alarm=True)
-    earlier, log = earlier_nights(settings, night.date), run.log()
-    past = past_of(earlier, settings)
-    if learnt := past.learnt(night.date, settings):
-        past = past.with_normal(learnt)
-    past = with_quarantine(past, earlier, run.window(settings), settings)
-    monitor = Monitor(log, past, settings, Tallies(log.place))
-    verdict = judge_case(case := monitor.tonight(), monitor)
-    verdict.judgement.new_normal = learnt
+    verdict, monitor, case = verdict_of(log := run.log(), night.date, settings)
     run.note_tallies(monitor.tally_names)
     if verdict.incidents:
         ids = [incident.id for incident in verdict.incidents]
@@ -106,6 +101,19 @@ def judge(run: Run, night: Night, settings: Settings) -> Night:
         )
         write_table(run.folder / SUSPECTS, _suspects(verdict, case.tonight))
     return _with_verdict(night, verdict)
+
+
+def verdict_of(log: Window, date: dt.date, settings: Settings) -> tuple[Verdict, Monitor, Case]:
+    """Of the log's last night, given the nights that are stored before it."""
+    earlier = earlier_nights(settings, date)
+    past = past_of(earlier, settings)
+    if learnt := past.learnt(date, settings):
+        past = past.with_normal(learnt)
+    past = with_quarantine(past, earlier, window_in(log, settings), settings)
+    monitor = Monitor(log, past, settings, Tallies(log.place))
+    verdict = judge_case(case := monitor.tonight(), monitor)
+    verdict.judgement.new_normal = learnt
+    return verdict, monitor, case
 
 
 def _with_verdict(night: Night, verdict: Verdict) -> Night:

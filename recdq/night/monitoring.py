@@ -185,6 +185,7 @@ def _publish(run: Run, settings: Settings, seconds: dict[str, float] | None = No
     night = store.publish(
         reruns.with_history_of(night.model_copy(update={"stored_at": time.time()}), stored)
     )
+    reruns.keep_acceptances(night, stored, settings)
     note_in_use(settings, run, run.tallies())
     return run.save_draft(night)
 

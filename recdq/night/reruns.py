@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+from recdq.drift.incidents import is_same
+from recdq.drift.results import Incident
 from recdq.night.run import RefusedError, Run, store_of
 from recdq.settings import Settings
 from recdq.storage.paths import Place, files_under, write_whole
@@ -90,13 +92,24 @@ def _lost_days(night: Night, stored: Night) -> str | None:
 def _lost_results(night: Night, stored: Night) -> str | None:
     if stored.was_judged and night.status == "warming_up":
         return f"this run has too few earlier nights to judge it ({night.reason})"
+    is_short = any(each.kind == "missing_events" and not each.days for each in night.incidents)
+    if is_short and stored.status == "ok" and night.rows_tonight < stored.rows_tonight:
+        return f"its day has lost {stored.rows_tonight - night.rows_tonight:,} rows"
     if not (changed := changed_settings(night, stored)):
         return None
+    if night.basis != stored.basis and (skipped := _skipped(night, stored)):
+        return f"with the changed {', '.join(changed)} its {skipped[0]} cannot be skipped and kept"
     unjudged = stored.was_judged and night.status == "too_small" and not night.closed
     if not night.succeeded or unjudged or (stored.scores and night.scores_note):
         why = night.scores_note or night.reason
         return f"with the changed {', '.join(changed)} this run could not do as much ({why})"
     return None
+
+
+def _skipped(night: Night, stored: Night) -> list[str]:
+    """The stages that this run skips, and of which the stored night has results."""
+    had = {"structure": stored.scores and stored.scores.rmse_sc, "benchmark": stored.benchmark}
+    return [name for name in night.settings["skip"] if had[name]]
 
 
 def changed_settings(night: Night, stored: Night) -> list[str]:
@@ -131,19 +144,19 @@ def keep_alarm(run: Run, night: Night, stored: Night | None, settings: Settings)
 
 
 def with_skipped_stages(run: Run, night: Night, stored: Night | None, settings: Settings) -> Night:
-    """A stage that a rerun skips keeps its earlier results."""
-    if stored is None or not stored.scores or not night.scores:
+    """A stage that a rerun skips keeps its earlier results, if they are of the same entries."""
+    if stored is None or not stored.scores or not night.scores or night.basis != stored.basis:
         return night
     old, night = store_of(settings).run_folder(stored), night.model_copy(deep=True)
     assert night.scores is not None
-    if "structure" in settings.skip and stored.scores.rmse_sc is not None:
+    if "structure" in (skipped := _skipped(night, stored)):
         _copy(old, run.folder, INTERACTIONS, NIGHT_INTERACTIONS, ITEMS)
         night.scores = night.scores.model_copy(
             update={name: getattr(stored.scores, name) for name in _STRUCTURE + _PLACEMENT}
         )
         night.scores.distributions = stored.scores.distributions | night.scores.distributions
         night.kept_stages.append("structure")
-    if "benchmark" in settings.skip and stored.benchmark:
+    if "benchmark" in skipped:
         _copy(old, run.folder, BENCHMARK, f"{MODELS}/")
         night.benchmark = stored.benchmark
         night.accuracy = stored.accuracy
@@ -152,22 +165,41 @@ def with_skipped_stages(run: Run, night: Night, stored: Night | None, settings: 
     return night
 
 
+def renamed(night: Night, stored: Night | None) -> dict[str, Incident]:
+    """The stored night's incidents, by the ids under which this run has found them again.
+
+    An id holds the first date, which moves when earlier nights are judged or mended.
+    """
+    ids = {each.id for each in night.incidents}
+    gone = [each for each in stored.incidents if each.id not in ids] if stored else []
+    return {new.id: old for new in night.incidents for old in gone if is_same(new, old)}
+
+
 def with_history_of(night: Night, stored: Night | None) -> Night:
     """An incident that is found again does not page again, and one that is not was mended."""
-    before = {each.id: each for each in (*stored.mended, *stored.incidents)} if stored else {}
-    still = {each.id: each for each in stored.incidents} if stored else {}
+    still = renamed(night, stored) | {each.id: each for each in (stored or night).incidents}
     incidents = [
-        each.model_copy(
-            update={
-                "opened_at": each.opened_at
-                or getattr(still.get(each.id), "opened_at", None)
-                or night.stored_at
-            }
-        )
+        each.model_copy(update={"opened_at": opened_at or night.stored_at})
         for each in night.incidents
+        for opened_at in [each.opened_at or still.get(each.id, each).opened_at]
     ]
-    mended = [each for name, each in before.items() if name not in {i.id for i in incidents}]
+    found = {i.id for each in incidents for i in (each, still.get(each.id, each))}
+    before = {each.id: each for each in (*stored.mended, *stored.incidents)} if stored else {}
+    mended = [each for name, each in before.items() if name not in found]
     return night.model_copy(update={"incidents": incidents, "mended": mended})
+
+
+def keep_acceptances(night: Night, stored: Night | None, settings: Settings) -> None:
+    """What a user accepted stays accepted under its new id."""
+    store, new_ids = store_of(settings), {o.id: new for new, o in renamed(night, stored).items()}
+    known = store.marks().new_normals if new_ids else []
+    if more := [
+        normal.model_copy(update={"incident": new_ids[normal.incident]})
+        for normal in known
+        if normal.incident in new_ids
+        and new_ids[normal.incident] not in {n.incident for n in known}
+    ]:
+        store.change_marks(lambda marks: marks.new_normals.extend(more))
 
 
 def _copy(source: Place, target: Place, *names: str) -> None:

@@ -26,6 +26,7 @@ from recdq.events.reasons import ABSENT, UNWANTED
 from recdq.events.rows import dropped_for, nights_of
 from recdq.night.run import store_of
 from recdq.night.training_data import nights_of_window, quarantine_in, sound_window
+from recdq.night.unjudged import with_unjudged
 from recdq.runtime.sizing import BENCHMARK_BYTES_PER_ROW, require_memory
 from recdq.settings import Settings
 from recdq.sources.files import to_day
@@ -95,8 +96,8 @@ def clean(
             "No night is stored for %s, so its rows have not been checked; run it first.", date
         )
     days = (to_day(date) - settings.window_days + 1, to_day(date))
-    quarantine = quarantine_in(settings, date)
-    pairs = None if recipe is None else _training_pairs(settings, date, recipe, share)
+    quarantine = with_unjudged(quarantine_in(settings, date), settings, date)
+    pairs = None if recipe is None else _training_pairs(settings, date, quarantine, recipe, share)
     failed = {to_day(night.date) for night in nights if night.status == "failed"}
     schema, runs = _read(settings, days, quarantine, failed | {days[0] - 1, days[1] + 1})
 
@@ -188,7 +189,7 @@ def _date(settings: Settings, date: dt.date | None) -> dt.date:
 
 
 def _training_pairs(
-    settings: Settings, date: dt.date, recipe: str, share: float | None
+    settings: Settings, date: dt.date, quarantine: Quarantine, recipe: str, share: float | None
 ) -> np.ndarray:
     """The sorted keys of the pairs of a user and an item that a recipe trains on."""
     from recdq.benchmark.recipes import training_mask
@@ -198,7 +199,7 @@ def _training_pairs(
     require_memory(
         BENCHMARK_BYTES_PER_ROW * rows, f"Choosing among {rows:,} events", "leave out --recipe, "
     )
-    events = events_of(window, quarantine_in(settings, date, window), settings)
+    events = events_of(window, quarantine, settings)
     events = events.take(training_mask(events, recipe, share, settings))
     return distinct(
         event_keys(

@@ -7,7 +7,7 @@ import numpy as np
 
 from recdq.errors import InputError
 from recdq.events.read import Log, read_log, require_sound
-from recdq.events.rows import to_events
+from recdq.events.rows import nights_of, to_events
 from recdq.settings import Settings
 from recdq.settings.dataset import WEEKDAYS
 from recdq.sources.files import to_date
@@ -93,6 +93,15 @@ def _event_types(settings: Settings) -> list[str]:
         "  # positive: [purchase, like]          # values of the event type column; unset, every",
         "  # negative: [return, unlike]          # row counts",
     ]
+
+
+def last_whole_day(log: Log) -> int | None:
+    """An export often stops in the middle of its last day, which then looks like lost data."""
+    if (last := log.last_day()) is None:
+        return None
+    nights = nights_of(log.rows)
+    days, rows = np.unique_counts(nights[(nights > last - 15) & (nights <= last)])
+    return int(days[-2]) if len(days) > 1 and rows[-1] < 0.7 * np.median(rows[:-1]) else last
 
 
 def _closed_weekdays(log: Log) -> list[str]:

@@ -188,7 +188,7 @@ class Settings(Section):
     privacy: PrivacySettings = PrivacySettings()
     airflow: AirflowSettings = AirflowSettings()
     _password: str | None = PrivateAttr(None)
-    _configured_store: str | None = PrivateAttr(None)
+    _configured: tuple[tuple[str, str], ...] = PrivateAttr(())
 
     @model_validator(mode="wrap")
     @classmethod
@@ -252,9 +252,9 @@ class Settings(Section):
         return self._password
 
     @property
-    def configured_store(self) -> Path | str:
-        """The store that recdq.yaml gives the dataset, even if a flag has chosen another."""
-        return self._configured_store or self.store
+    def datasets_in_force(self) -> list[tuple[str, str]]:
+        """Its own store and name, and those in recdq.yaml that a flag has turned it away from."""
+        return [*dict.fromkeys([(str(self.store), self.dataset), *self._configured])]
 
     @property
     def where_columns(self) -> list[str]:

@@ -78,8 +78,11 @@ def load_datasets(
             }
             values["dataset"] = values["dataset"][:94] + "-trial" * (values["dataset"] in datasets)
         found.append(validate(values, path))
-        if name in datasets and "store" in overrides:
-            found[-1]._configured_store = str(from_file(name)["store"]).rstrip("/")
+        # A trial may be of any configured dataset's rows.
+        near = [name] * ("store" in overrides) if name in datasets else [*datasets]
+        found[-1]._configured = tuple(
+            (str(from_file(n)["store"]).rstrip("/"), str(n)) for n in near
+        )
     return found
 
 

@@ -4,9 +4,11 @@ import json
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import recdq
 from recdq.night import past
+from recdq.operations import exports
 from tests.drift.planted import bots, released, retried, swapped, with_more
 from tests.site import KEY, NIGHT, day
 
@@ -152,3 +154,29 @@ def test_a_night_that_loses_its_list_of_rows_is_held_whole(site):
     (site.store.run_folder(site.run()) / "quarantine.parquet").write_bytes(b"rot")
     past._read_held_and_keep.cache_clear()  # as in the next night's process
     assert NIGHT not in set(recdq.clean()["timestamp"].dt.date)
+
+
+@pytest.mark.parametrize("state", ["open", "accepted"])
+def test_an_incident_whose_earlier_nights_are_found_later_is_not_mended(site, call, state):
+    plant(site, released, 3)
+    site.run(day(2))
+    if state == "accepted":
+        call("incidents", "--accept", f"{day(2)}-changed-item-ids")
+    site.backfill(NIGHT, day(2))
+    assert listed(call) == [(f"{NIGHT}-changed-item-ids", state, 3)]
+
+
+def test_the_clean_window_lacks_a_faults_rows_that_no_stored_night_has_seen(site, caplog):
+    def bad_rows():
+        return exports.clean(site.settings(), None).to_table().to_pandas()["n"].str.contains("bad")
+
+    plant(site, released, 3)
+    site.run(day(2))
+    assert not bad_rows().any() and f"also found on {NIGHT}, {day(1)}" in caplog.text
+    assert "24 days of the window were never checked" in caplog.text
+    rows = pd.read_parquet(site.file(day(2)))
+    late = rows[rows["n"].str.startswith("bad")].head(40)
+    site.put(
+        day(2), pd.concat([rows, late.assign(timestamp=late["timestamp"] - pd.Timedelta("9s"))])
+    )
+    assert not bad_rows().any()

@@ -73,3 +73,26 @@ def test_mended_data_replaces_the_night_even_if_the_log_has_been_rotated_since(c
     Path("shop/2024-01-13.csv").rename("shop/2023-12-31.txt.old")
     call("run", "--date", "2024-01-26", *QUICK)
     assert "repeat_share" not in history()[-1]["drifting"]
+
+
+def test_a_day_whose_file_was_cut_short_keeps_its_night(call, history):
+    before, file = history(), Path("shop/2024-01-26.csv")
+    lines = file.read_text().splitlines(keepends=True)
+    file.write_text("".join(lines[: len(lines) // 3]))
+    lost = len(lines) - len(lines) // 3
+    assert f"has lost {lost} rows" in call("run", "--date", "2024-01-26", *QUICK, code=2)
+    assert history() == before
+
+
+def test_results_of_another_window_are_neither_dropped_silently_nor_kept(call, history):
+    call("run", "--date", "2024-01-26", "--skip", "benchmark")
+    shorter = ("run", "--date", "2024-01-26", "--window-days", "10", *QUICK)
+    assert "structure cannot be skipped" in call(*shorter, code=2)
+    assert json.loads(call(*shorter, "--replace", "--json"))["scores"]["rmse_sc"] is None
+
+
+def test_init_suggests_the_last_whole_day(call, shop):
+    last = max(Path("shop").iterdir())
+    assert f"--date {last.stem}" in call("init", "shop")
+    pd.read_csv(last).head(20).to_csv(last, index=False)
+    assert f"--date {sorted(Path('shop').iterdir())[-2].stem}" in call("init", "shop", "--force")

@@ -44,7 +44,9 @@ def test_no_command_reads_them_from_the_log_again(filled, rows, call):
     for at, command in enumerate(commands):
         call(*command.split(), "--out", f"out/{at}")
     call("run", "--date", "2024-01-20", "--store", "out/store")
-    assert files_in("out").holding(user) == []
+    call("score", "shop/2024-01-1*.csv", "--out", "out/glob", "--skip", "structure")
+    call("run", "shop/*.csv", "--date", "2024-01-20", "--skip", "structure,benchmark")
+    assert files_in("out").holding(user) == files_in("recdq-trials").holding(user) == []
     # Their rows change the figures too, which is all that shows in an analysis.
     for file in Path("shop").iterdir():
         pd.read_csv(file).query("user_id != @user").to_csv(file, index=False)

@@ -12,9 +12,16 @@ from recdq.drift.signals import Signal
 from recdq.drift.traffic import MINUTE, Tally, Traffic
 
 ROWS = Signal("top_account_share", "the busiest account's share of events", "share", tails=8)
-BUSY = Signal("busiest_account", "the number of times that one account came", "log", "Times")
+BUSY = Signal(
+    "busiest_account", "the busiest account's activity in five-minute stretches", "log", "Times"
+)
 NEW = Signal(
-    "busiest_new_account", "the number of times that one new account came", "log", "Times", 3, 30
+    "busiest_new_account",
+    "the busiest new account's activity in five-minute stretches",
+    "log",
+    "Times",
+    3,
+    30,
 )
 SIGNALS = (ROWS, BUSY, NEW)
 SMALLEST = 0.02  # of the night's rows
