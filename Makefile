@@ -3,7 +3,7 @@ BIN := .venv/bin
 TOOLS := $(CURDIR)/.venv/tools
 export PATH := $(TOOLS)/bin:$(PATH)
 
-.PHONY: install demo test lint tools deploy-test floors gpu docs pins
+.PHONY: install demo test slow-test lint tools deploy-test floors gpu docs pins
 
 install: .venv/installed
 
@@ -17,6 +17,9 @@ demo: install
 
 test: install  # one BLAS thread each, or the two processes would spin against each other
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+slow-test: install
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "slow and not deploy"
 
 lint: install
 	$(BIN)/ruff check .

@@ -12,6 +12,8 @@ from recdq.settings.dataset import Export
 from tests.deploy.processes import wait_for
 from tests.publish.stack import recdq
 
+pytestmark = pytest.mark.slow
+
 
 def watch(stack, jobs, **scrape_options):
     alertmanager, webhook = stack.alertmanager()

@@ -32,6 +32,7 @@ def script(name, *arguments, under=()):
     return output(command, env=os.environ | variables, timeout=1800)
 
 
+@pytest.mark.slow
 def test_kill_9_at_50_random_moments(empty):
     assert script("crashes", 50).count("killed") == 50
 
