@@ -56,6 +56,7 @@ class Structure:
                 f"entries, and there are {matrix.shape[0]}, {matrix.shape[1]} and {matrix.nnz}."
             )
         self._source, (self.rank, self._width) = matrix, _rank_and_width(matrix.shape, rank)
+        self.entries = matrix.nnz
         self.placement, self._cluster = Placement(device, "RMSE_SC"), cluster
         squares = self.placement.run(self._decompose)
         if self._plain_rmse**2 <= 1e-6 * squares / matrix.nnz:

@@ -16,6 +16,7 @@ from recdq.settings import Settings
 
 # The dataset's measures are random. Several draws give a steadier mean, and its error.
 DATASET_DRAWS = 4
+FEWEST_DRAWS, ENTRIES_FOR_FEWEST = 2, 200_000_000  # draws of so many entries hardly differ
 
 
 def positive_core(entries: Entries, settings: Settings) -> Entries:
@@ -61,7 +62,8 @@ def decompose(matrix: sparse.csr_array | ShardedMatrix, settings: Settings) -> S
 def dataset_structure(structure: Structure, settings: Settings) -> dict[str, float]:
     """The means of several draws, and the standard error of RMSE_SC's."""
     options = settings.structure
-    draws = structure.dataset(settings.seed, options.p, options.alpha, repeats=DATASET_DRAWS)
+    repeats = FEWEST_DRAWS if structure.entries >= ENTRIES_FOR_FEWEST else DATASET_DRAWS
+    draws = structure.dataset(settings.seed, options.p, options.alpha, repeats=repeats)
     means = {name: statistics.fmean(asdict(d)[name] for d in draws) for name in asdict(draws[0])}
-    error = statistics.stdev(d.rmse_sc for d in draws) / DATASET_DRAWS**0.5
+    error = statistics.stdev(d.rmse_sc for d in draws) / repeats**0.5
     return means | {"rmse_sc_error": error}

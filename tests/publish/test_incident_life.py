@@ -17,7 +17,7 @@ from tests.deploy.processes import BIN, wait_for
 from tests.drift.planted import on_ios, spoilt
 from tests.publish.stack import get
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.deploy
 DAG, DAY, DAYS, WINDOW = "recdq_shop_nightly", dt.timedelta(1), 42, 30
 # Yesterday is a closed day. Its scheduled run keeps the dataset from being stale during the replay.
 FAULTY = [YESTERDAY - back * DAY for back in range(10, 0, -1)]
