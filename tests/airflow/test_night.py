@@ -7,6 +7,8 @@ from recdq.store.folder import DatasetStore
 from tests.airflow.cluster import started
 from tests.airflow.nights import YESTERDAY, ZONE, exported, write_shop
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def airflow(tmp_path_factory):

@@ -14,6 +14,8 @@ from recdq.matrix.splits import TEST, TRAIN
 from recdq.settings.load import validate
 from tests.benchmark.shop import benchmark, pairs
 
+pytestmark = pytest.mark.slow
+
 EASE_200 = {"models": "ease", "params": {"ease": {"regularisation": 200}}}
 
 

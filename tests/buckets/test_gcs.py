@@ -15,6 +15,8 @@ from tests.gcs import gcs_filesystem
 from tests.logs.shop import ZONE, events_in, expected_events, shuffled, write_daily
 from tests.store.shop import KEY, Files, configure, january, metric, results, write_shop
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def files(gcs_bucket, gcs_server):

@@ -9,9 +9,12 @@ from recdq.errors import RecdqError
 from recdq.storage import locks
 from recdq.storage.paths import remove_tree, write_whole
 
-pytestmark = pytest.mark.parametrize(
-    "remote", ["s3", pytest.param("gs", marks=pytest.mark.deploy)], indirect=True
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.parametrize(
+        "remote", ["s3", pytest.param("gs", marks=pytest.mark.deploy)], indirect=True
+    ),
+]
 
 
 @pytest.fixture(autouse=True)

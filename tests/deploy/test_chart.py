@@ -15,6 +15,8 @@ from tests.airflow.nights import YESTERDAY, ZONE, write_shop
 from tests.deploy.chart import CHART, EVERYTHING, MONITORING, of_kind, pod_of
 from tests.deploy.processes import BIN, REPOSITORY, fetch, free_port, output, running, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def render(program):

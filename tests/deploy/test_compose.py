@@ -12,6 +12,8 @@ import yaml
 from tests.deploy.chart import MONITORING
 from tests.deploy.processes import BIN, REPOSITORY, fetch, free_port, output, running, wait_for
 
+pytestmark = pytest.mark.slow
+
 PASSWORDS = {"POSTGRES_PASSWORD": "first", "GRAFANA_PASSWORD": "second"}
 
 

@@ -18,6 +18,8 @@ from tests.logs.postgres import PASSWORD, USER
 from tests.logs.shop import LAST, QUICK, ZONE, as_arrow, by_day, shop_rows, write_daily
 from tests.s3 import SECRET
 
+pytestmark = pytest.mark.slow
+
 PLAIN = ("csv", "jsonl")
 EVE = LAST - dt.timedelta(1)
 

@@ -12,7 +12,10 @@ from benchmarks.generated import skewed_matrix
 from recdq.models.registry import model_names
 from tests.models.samples import fitted, lists_of, random_matrix
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="peak memory is read from /proc")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="peak memory is read from /proc"),
+]
 # What the interpreter and the allocator may take beside a model's arrays.
 SLACK = 8_000_000
 

@@ -14,6 +14,8 @@ from recdq.publish.standing import EMPTY_NIGHTS_TO_PAGE, STALE_AFTER_HOURS, UNJU
 from tests.deploy.processes import wait_for
 from tests.publish.stack import npm_install, recdq, shipped_rules
 
+pytestmark = pytest.mark.slow
+
 FILES = {path.name: path.read_text() for path in (MONITORING / "dashboards").iterdir()}
 DASHBOARDS = {name: json.loads(text) for name, text in FILES.items()}
 DAY = 86_400

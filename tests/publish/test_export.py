@@ -18,6 +18,8 @@ from recdq.store.marking import mark_dates
 from tests.deploy.processes import free_port, wait_for
 from tests.publish.stack import get, parse, recdq
 
+pytestmark = pytest.mark.slow
+
 SERIES_BUDGET = 500
 # The bcrypt hash of "p@ss word".
 HASHED_PASSWORD = "$2b$04$sREKgUR0Czc8suSQidKwo.hu9uQanPABG1iTK4IHcPn1PvDcnenfW"

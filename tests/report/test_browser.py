@@ -23,6 +23,8 @@ from tests.report.serving import TOKEN, serving
 from tests.report.shop import DAY, LAST, MARKUP, VALUE
 from tests.s3 import s3_server  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 PATIENCE_MS = 1000 * PATIENCE_SECONDS
 QUIET = "gpu quic background-networking component-update sync"
 CHARTS = """figures => figures.map(figure => ({

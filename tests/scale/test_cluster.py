@@ -22,6 +22,8 @@ from tests.benchmark.shop import benchmark, settings_of, shop, shop_columns
 from tests.deploy.processes import BIN, REPOSITORY, free_port, running, wait_for
 from tests.measures import windows
 
+pytestmark = pytest.mark.slow
+
 
 @dataclass
 class Cluster:

@@ -24,6 +24,8 @@ from tests.deploy.processes import REPOSITORY, output
 from tests.s3 import running_s3
 from tests.store.shop import configure, in_a_bucket, in_a_folder, in_both, january, metric, results
 
+pytestmark = pytest.mark.slow
+
 
 def script(name, *arguments, under=()):
     # Only this layer of Numba's can be forked.
@@ -32,7 +34,6 @@ def script(name, *arguments, under=()):
     return output(command, env=os.environ | variables, timeout=1800)
 
 
-@pytest.mark.slow
 def test_kill_9_at_50_random_moments(empty):
     assert script("crashes", 50).count("killed") == 50
 

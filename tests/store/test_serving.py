@@ -14,6 +14,8 @@ from tests.report.serving import TOKEN, serving
 from tests.s3 import running_s3
 from tests.store.shop import configure, in_a_bucket, in_a_folder, metric
 
+pytestmark = pytest.mark.slow
+
 REPORT = "/reports/shop/2024-01-20.html"
 
 
