@@ -32,7 +32,7 @@ def score(given: Given, out: Out, date: Date = None, as_json: Json = False) -> N
     show.say(f"\nTables are in {out}")
 
 
-@with_options(*READING, *TRAINING, "max_events")
+@with_options(*READING, *TRAINING)
 def benchmark(
     given: Given,
     out: Out,
@@ -64,7 +64,7 @@ def benchmark(
         raise RecdqError(f"No model could be trained: {summary.arms[0].error}")
 
 
-@with_options(*READING, *TRAINING, "max_events", "store", "trials", "minutes")
+@with_options(*READING, *TRAINING, "store", "trials", "minutes")
 def tune(given: Given, date: Date = None, as_json: Json = False) -> None:
     """Search for each arm's best parameters, and store them for later nights."""
     from recdq.night import retraining

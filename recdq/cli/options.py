@@ -44,7 +44,7 @@ _SOURCE = ("log", "table", "query")
 _COLUMNS = ("user", "item", "time", "rating", *_MEANING, "timezone", "time_format", "encoding")
 _WHERE = ("device", "cluster")
 READING = (*_SOURCE, *_COLUMNS, "window_days", "positive_above", "min_core", "seed", *_WHERE)
-TRAINING = ("models", "recipes", "shares", "protocol", "split_column")
+TRAINING = ("models", "recipes", "shares", "protocol", "split_column", "max_events")
 NIGHTLY = (*READING, *TRAINING, "store", "skip", "slices", "textfile", "pushgateway")
 
 

@@ -30,13 +30,15 @@ class _Collector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         families = {name: Metric(name, m.help, m.type) for name, m in METRICS.items()}
+        at = None
         for dataset, at, dataset_samples in self._stamped():
             for short_name, labels, value in dataset_samples:
                 name = f"recdq_{short_name}"
                 family = families.get(name) or families[name.rpartition("_")[0]]
                 if value is not None:
                     family.add_sample(name, {"dataset": dataset} | labels, float(value), at)
-        for family in families.values():  # OpenMetrics wants the nights of a series together
+        # OpenMetrics wants the nights of a series together.
+        for family in families.values() if at else ():
             family.samples.sort(key=lambda s: [p for p in s.labels.items() if p[0] != "quantile"])
         return (family for family in families.values() if family.samples)
 
