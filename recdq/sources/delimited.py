@@ -1,4 +1,4 @@
-"""CSV and its kin."""
+"""CSV and its kin. Arrow splits them, as `benchmarks.formats` shows DuckDB's reader is slower."""
 
 import re
 from collections.abc import Iterator
