@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydantic import BaseModel
 
-from recdq.digests.quarantine import FREE, NightQuarantine, quarantine_table
+from recdq.digests.quarantine import FREE, NightQuarantine
 from recdq.digests.rows import order_by
 from recdq.digests.window import Window
 from recdq.drift.case import Case
@@ -110,10 +110,7 @@ def drill(
             continue
         incidents[day] = clean.incidents
         if (clean.held_by != FREE).any():
-            ids, paths = [i.id for i in clean.incidents], [file.path for file in night.files]
-            quarantine[day] = NightQuarantine.of(
-                quarantine_table(case.tonight.rows, clean.held_by, ids, paths)
-            )
+            quarantine[day] = NightQuarantine.of(clean.held_rows(case, night))
         yield Trial(CLEAN, None, case, Planted(case.tonight.rows), clean)
         planned = [(fault, size) for fault in sizes for size in sizes[fault]]
         for name, size in planned if case.is_large_enough else ():

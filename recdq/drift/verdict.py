@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from types import ModuleType
 
 import numpy as np
+import pyarrow as pa
 
-from recdq.digests.quarantine import FREE
+from recdq.digests.quarantine import FREE, quarantine_table
+from recdq.digests.window import Window
 from recdq.drift.case import Case, Evidence, Finding, NotJudgedError
 from recdq.drift.causes import Place
 from recdq.drift.detectors import detectors, signals
@@ -28,6 +30,11 @@ class Verdict:
     incidents: list[Incident] = field(default_factory=list)  # the gravest first
     held_by: np.ndarray = field(default_factory=lambda: np.empty(0, np.int8))  # each row's incident
     evidence: list[Evidence] = field(default_factory=list)  # of each incident
+
+    def held_rows(self, case: Case, log: Window) -> pa.Table:
+        """The table of the rows that its incidents hold, with their places in the log."""
+        ids, paths = [each.id for each in self.incidents], [file.path for file in log.files]
+        return quarantine_table(case.tonight.rows, self.held_by, ids, paths)
 
 
 def judge_case(case: Case, monitor: Monitor) -> Verdict:

@@ -7,7 +7,6 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from recdq.digests.quarantine import quarantine_table
 from recdq.digests.window import Window
 from recdq.drift import trends
 from recdq.drift.case import Case
@@ -92,13 +91,7 @@ def judge(run: Run, night: Night, settings: Settings) -> Night:
     verdict, monitor, case = verdict_of(log := run.log(), night.date, settings)
     run.note_tallies(monitor.tally_names)
     if verdict.incidents:
-        ids = [incident.id for incident in verdict.incidents]
-        paths = [file.path for file in log.files]
-        write_table(
-            run.folder / QUARANTINE,
-            quarantine_table(case.tonight.rows, verdict.held_by, ids, paths),
-            compression="zstd",
-        )
+        write_table(run.folder / QUARANTINE, verdict.held_rows(case, log), compression="zstd")
         write_table(run.folder / SUSPECTS, _suspects(verdict, case.tonight))
     return _with_verdict(night, verdict)
 

@@ -3,7 +3,7 @@
 import datetime as dt
 import logging
 
-from recdq.digests.quarantine import FREE, NightQuarantine, Quarantine, quarantine_table
+from recdq.digests.quarantine import FREE, NightQuarantine, Quarantine
 from recdq.night.judging import verdict_of
 from recdq.night.past import earlier_nights, past_of
 from recdq.night.reading import open_night, open_window
@@ -62,9 +62,7 @@ def _held_on(day: int, settings: Settings) -> Quarantine:
             verdict.held_by[verdict.held_by == at] = FREE
     if (verdict.held_by == FREE).all():
         return {}
-    ids, paths = [each.id for each in verdict.incidents], [file.path for file in log.files]
-    table = quarantine_table(case.tonight.rows, verdict.held_by, ids, paths)
-    return {day: NightQuarantine.of(table)}
+    return {day: NightQuarantine.of(verdict.held_rows(case, log))}
 
 
 def _tell_of_unchecked(nights: list[Night], checked: set[int], settings: Settings) -> None:
