@@ -1,5 +1,7 @@
 """The command line. It holds no logic, and imports what a command needs inside that command."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -8,6 +10,7 @@ from recdq.errors import InputError, RecdqError
 
 
 def main() -> None:
+    _collect_seldom()
     from recdq.cli.app import app
     from recdq.runtime.machine import respect_cpu_limit
 
@@ -21,6 +24,12 @@ def main() -> None:
         stop = error if isinstance(error, RecdqError) else _explain(error)
         print(f"recdq: {stop}", file=sys.stderr)
         sys.exit(stop.exit_code)
+
+
+def _collect_seldom() -> None:
+    """Full collections of the libraries' objects, as they load and at exit, take over a second."""
+    gc.set_threshold(2_000, 10, 1_000)
+    atexit.register(gc.freeze)
 
 
 def _explain(error: OSError) -> RecdqError:

@@ -22,6 +22,7 @@ BLOCKS_BEFORE_RESTART = 4
 MAX_STEPS = 300
 
 MOST_ENTRIES_A_COLUMN_TO_FILTER = 150
+COLD_START_FACTOR = 3  # as a cold start takes Krylov more steps, on a wider basis
 POWER_STEPS = 3  # before which Ritz values would say little
 MAX_FILTERS = 10
 MAX_DEGREE = 7
@@ -39,11 +40,12 @@ _libraries = functools.cache(ThreadpoolController)  # finding them takes millise
 
 def vectors_held(entries: int, columns: int, width: int) -> int:
     """About the most that `leading_vectors` holds at once, from a start of `width` vectors."""
-    return width * (8 if _filters_first(entries, columns) else 4 * BLOCKS_BEFORE_RESTART)
+    filtered = _filters_first(entries, columns, warm=True)
+    return width * (8 if filtered else 4 * BLOCKS_BEFORE_RESTART)
 
 
-def _filters_first(entries: int, columns: int) -> bool:
-    return entries <= MOST_ENTRIES_A_COLUMN_TO_FILTER * columns
+def _filters_first(entries: int, columns: int, warm: bool) -> bool:
+    return entries <= MOST_ENTRIES_A_COLUMN_TO_FILTER * (1 if warm else COLD_START_FACTOR) * columns
 
 
 def leading_vectors(
@@ -54,7 +56,7 @@ def leading_vectors(
     Returns σ² and V for as many vectors as `start` has, largest first. The spare ones speed
     convergence, and all make a `warm` start for a similar matrix.
     """
-    if _filters_first(matrix.matrix.nnz, len(start)):
+    if _filters_first(matrix.matrix.nnz, len(start), warm):
         with suppress(np.linalg.LinAlgError):
             return _by_filtering(matrix, start, rank, warm)
     return _by_krylov(matrix, start, rank, warm)
