@@ -15,6 +15,7 @@ MIRRORED_AT_ONCE = 128
 DENSE_CELLS_AT_ONCE = 64_000_000  # of X, while a GPU counts the Gram matrix
 # Iteration is tried where it may take the fewer of these steps, and given up after the more.
 FEWEST_STEPS, MOST_STEPS = 12, 100
+STEPS_OF_THE_BUSIEST = 2  # those columns, which go first, take at least so many times the mean
 
 
 def inverse_gram(
@@ -40,9 +41,10 @@ def steps_worth_taking(side: int, entries: int, rows: int) -> int:
 
 
 def _on_cpu(x: sparse.csr_array, penalty: float, rows: int) -> torch.Tensor | None:
-    steps, inverse = min(steps_worth_taking(x.shape[1], x.nnz, rows), MOST_STEPS), None
+    steps, inverse = steps_worth_taking(x.shape[1], x.nnz, rows), None
     if steps >= FEWEST_STEPS:
-        inverse = inverse_by_iteration(x, penalty, rows, steps)
+        most = min(STEPS_OF_THE_BUSIEST * steps, MOST_STEPS)
+        inverse = inverse_by_iteration(x, penalty, rows, most)
     if inverse is None:
         inverse = _by_cholesky(x, penalty)
     return None if inverse is None else torch.from_numpy(inverse)
