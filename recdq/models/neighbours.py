@@ -8,12 +8,13 @@ from scipy import sparse
 
 from recdq.kernels.products import sparse_times_sparse
 from recdq.models.base import Model, ParamsT
-from recdq.models.kernels.selection import largest
+from recdq.models.kernels.selection import largest, largest_of_product
 
 if TYPE_CHECKING:
     from optuna import Trial
 
 CELLS_AT_ONCE = 6_000_000
+CELLS_A_TERM_WHEN_SPARSE = 4  # with more, most of a product's cells are zero and are not visited
 
 
 class NeighbourModel(Model[ParamsT]):
@@ -51,7 +52,10 @@ def nearest(
     rows: sparse.csr_array, columns: sparse.csr_array, k: int, skip_diagonal: bool = False
 ) -> sparse.csr_array:
     """The k largest positive cells in each row of rows @ columns, a block of rows at a time."""
-    rows_at_once = max(1, CELLS_AT_ONCE // columns.shape[1])
+    terms, width = int(np.diff(columns.indptr)[rows.indices].sum()), columns.shape[1]
+    if CELLS_A_TERM_WHEN_SPARSE * terms < rows.shape[0] * width:
+        return _as_rows(*largest_of_product(rows, columns, min(k, width), skip_diagonal), width)
+    rows_at_once = max(1, CELLS_AT_ONCE // width)
     parts = []
     for start in range(0, max(1, rows.shape[0]), rows_at_once):
         block = sparse_times_sparse(rows[start : start + rows_at_once], columns)
@@ -65,9 +69,13 @@ def keep_largest(block: torch.Tensor, k: int) -> sparse.csr_array:
     """The k largest positive cells of each row. A row's ties fall alike in any batch."""
     k = min(k, block.shape[1])
     columns, values = largest(block, k, np.zeros(len(block), np.int64), positive=True)
+    return _as_rows(columns, values, block.shape[1])
+
+
+def _as_rows(columns: np.ndarray, values: np.ndarray, width: int) -> sparse.csr_array:
     kept = columns >= 0
     indptr = np.concatenate(([0], kept.sum(axis=1).cumsum())).astype(np.int32)
-    return sparse.csr_array((values[kept], columns[kept], indptr), shape=tuple(block.shape))
+    return sparse.csr_array((values[kept], columns[kept], indptr), shape=(len(columns), width))
 
 
 def item_neighbours(train: sparse.csr_array, k: int, alpha: float = 0.5) -> sparse.csr_array:

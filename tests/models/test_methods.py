@@ -8,7 +8,7 @@ from scipy.spatial import distance
 
 from recdq.kernels import layout
 from recdq.models.losses import pointwise_loss
-from recdq.models.neighbours import unit_rows
+from recdq.models.neighbours import nearest, unit_rows
 from recdq.models.training import seeded
 from tests.models.equations import (
     BATCH,
@@ -52,6 +52,20 @@ def test_userknn_sums_the_nearest_users_rows(monkeypatch):
     expected = cosines * (cosines >= np.sort(cosines)[:, [-4]]) @ X
     model = fitted("userknn", TRAIN, neighbours=4)
     assert_close(scores_of(model, sparse.csr_array(history)), expected)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_nearest_is_the_same_whether_or_not_it_visits_empty_cells(monkeypatch, seed):
+    rng, skip, k = np.random.default_rng(seed), seed % 2 == 1, (1, 4, 99)[seed % 3]
+    left, right = (rng.choice([-1, 0, 0, 0, 0, 0, 1, 2], shape) for shape in ((40, 9), (9, 70)))
+    positive = np.maximum(left @ right * (1 - skip * np.eye(40, 70)), 0)
+    found = []
+    for cells_a_term in (0, 10**6):
+        monkeypatch.setattr("recdq.models.neighbours.CELLS_A_TERM_WHEN_SPARSE", cells_a_term)
+        found.append(nearest(sparse.csr_array(left), sparse.csr_array(right), k, skip).toarray())
+    np.testing.assert_array_equal(*found)  # ties too
+    np.testing.assert_array_equal(found[0], positive * (found[0] > 0))
+    np.testing.assert_array_equal(np.sort(found[0])[:, -k:], np.sort(positive)[:, -k:])
 
 
 def test_itemknn_is_the_same_in_blocks(monkeypatch):

@@ -4,14 +4,16 @@ A cell's key is its float's bits, mapped to an integer of the same order, above 
 Both devices rank the same keys, so equal scores give equal lists. NaN ranks first.
 """
 
+from functools import partial
 from typing import Any
 
 import numba
 import numpy as np
 import torch
+from scipy import sparse
 
 from recdq.kernels.intrinsics import LANES
-from recdq.kernels.layout import over_ranges
+from recdq.kernels.layout import Rows, csr_arrays, over_ranges
 from recdq.kernels.simd import lanes_at_least, lowest_bit
 
 LOW_32 = 0xFFFFFFFF
@@ -46,6 +48,18 @@ def largest(
     values = np.full((len(block), k), -np.inf, np.float32)
     choose = choose_with_numba if block.is_cpu else choose_with_torch
     choose(block, salts, least, columns, values)
+    return columns, values
+
+
+def largest_of_product(
+    left: sparse.csr_array, right: sparse.csr_array, k: int, skip_diagonal: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """`largest` of the positive cells of left @ right, visiting only those that have a term."""
+    columns = np.full((left.shape[0], k), -1, np.int32)
+    values = np.full((left.shape[0], k), -np.inf, np.float32)
+    factors = csr_arrays(left), csr_arrays(right), right.shape[1], skip_diagonal
+    work = partial(_choose_of_product, *factors, columns, values.view(np.int32))
+    over_ranges(work, len(columns), 100 * columns.size)
     return columns, values
 
 
@@ -129,7 +143,46 @@ def _choose(
                 key = (np.int64(order[column]) << 32) + _scramble(salts[row] ^ column)
                 if key > keys[0]:
                     _replace_least(keys, held, k, key, column)
-        for place in range(k - 1, -1, -1):
-            if keys[0] != NO_KEY:
-                columns[row, place], value_bits[row, place] = held[0], bits[row, held[0]]
-            _replace_least(keys, held, place, keys[place], held[place])
+        _empty_heap(keys, held, bits[row], columns[row], value_bits[row])
+
+
+@numba.njit(nogil=True, cache=True)
+def _choose_of_product(
+    left: Rows,
+    right: Rows,
+    width: int,
+    skip_diagonal: bool,
+    columns: np.ndarray,
+    value_bits: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    (indptr, indices, data), (right_indptr, right_indices, right_data) = left, right
+    keys, held = np.empty(columns.shape[1], np.int64), np.empty(columns.shape[1], np.int32)
+    total, last_row = np.zeros(width, np.float32), np.full(width, -1, np.int32)
+    bits, touched = total.view(np.int32), np.empty(width + 1, np.int64)
+    for row in range(start, stop):
+        count, keys[:] = 0, NO_KEY
+        for entry in range(indptr[row], indptr[row + 1]):
+            for other in range(right_indptr[indices[entry]], right_indptr[indices[entry] + 1]):
+                touched[count] = cell = right_indices[other]
+                count += last_row[cell] != row
+                last_row[cell] = row
+                total[cell] += data[entry] * right_data[other]
+        for column in touched[:count]:
+            key = (np.int64(bits[column]) << 32) + _scramble(column)
+            if bits[column] > 0 and key > keys[0] and not (skip_diagonal and column == row):
+                _replace_least(keys, held, len(keys), key, column)
+        _empty_heap(keys, held, bits, columns[row], value_bits[row])
+        for column in touched[:count]:
+            total[column] = 0
+
+
+@numba.njit(inline="always")
+def _empty_heap(
+    keys: np.ndarray, held: np.ndarray, bits: np.ndarray, columns: np.ndarray, values: np.ndarray
+) -> None:
+    for place in range(len(keys) - 1, -1, -1):
+        if keys[0] != NO_KEY:
+            columns[place], values[place] = held[0], bits[held[0]]
+        _replace_least(keys, held, place, keys[place], held[place])
