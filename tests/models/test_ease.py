@@ -70,10 +70,13 @@ def test_a_singular_problem_says_what_to_change():
         fitted("ease", binary(np.ones((4, 4))), regularisation=1e-12)
 
 
-def thin(users, items, seed=0):
+def thin(users, items, seed=0, length=4):
     """Weighted rows of a few items each, some of them popular, and an item that stands alone."""
     rng = np.random.default_rng(seed)
-    user, item = np.arange(users).repeat(4), (items * rng.random(4 * users) ** 2).astype(int)
+    user, item = (
+        np.arange(users).repeat(length),
+        (items * rng.random(length * users) ** 2).astype(int),
+    )
     some = sparse.csr_array((rng.uniform(0.2, 1, len(user)), (user, item)), (users, items))
     return sparse.csr_array(sparse.block_diag([some, [[1]]]), dtype=np.float32)
 
@@ -86,8 +89,9 @@ def exact_inverse(x, penalty):
 @given(st.integers(1, 300), st.integers(1, 200), st.sampled_from([1, 20, 500]), st.floats(0, 1))
 @example(2000, 1300, 20, 1.0)
 @example(2000, 1300, 20, 0.5)
-def test_iteration_finds_the_inverse(users, items, penalty, share_of_rows):
-    x, rows = thin(users, items), 1 + int(share_of_rows * items)
+@pytest.mark.parametrize("length", [4, 12])  # XᵀX is made only from the shorter profiles
+def test_iteration_finds_the_inverse(length, users, items, penalty, share_of_rows):
+    x, rows = thin(users, items, length=length), 1 + int(share_of_rows * items)
     found = inverse_by_iteration(x, penalty, rows, most_steps=100)
     np.testing.assert_allclose(found, exact_inverse(x, penalty)[:rows], atol=1e-5 / penalty)
 

@@ -4,6 +4,7 @@ The busiest columns go first. P is symmetric, so a later column already has its 
 rows, and what is left to solve has fewer entries and converges in fewer steps.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numba
@@ -13,6 +14,7 @@ from scipy import sparse
 from recdq.kernels.gram import add_gram
 from recdq.kernels.intrinsics import LANES, add_scaled, load_row, store_row, zero_row
 from recdq.kernels.layout import Rows, aligned, aligned_zeros, csr_arrays
+from recdq.kernels.products import add_row_times
 from recdq.kernels.simd import multiply_rows
 from recdq.runtime.machine import in_threads
 
@@ -20,6 +22,10 @@ from recdq.runtime.machine import in_threads
 TOLERANCE = 1e-6
 # Columns that are solved before the matrix is narrowed again.
 FIRST_STAGE, LONGEST_STAGE = 8 * LANES, 32 * LANES
+# Where users have so few items, a product with XᵀX itself is quicker than two with X.
+MOST_PAIRS_AN_ENTRY = 6
+
+Product = Callable[[np.ndarray, np.ndarray], None]  # adds XᵀX times a panel to another panel
 
 
 def inverse_by_iteration(
@@ -30,14 +36,15 @@ def inverse_by_iteration(
     order = np.lexsort((-np.bincount(x.indices, minlength=side), np.arange(side) >= rows))
     x = x[:, order]
     scales = (1 / (x.power(2).sum(0) + penalty)).astype(np.float32)
-    whole, inverse = _terms(x), aligned(rows, side)  # only its columns are in `order`
+    product_from = _products(x)
+    whole, inverse = product_from(0), aligned(rows, side)  # only its columns are in `order`
 
-    def solve(known: int, rest: tuple[Rows, Rows], first: int) -> bool:
+    def solve(known: int, rest: Product, first: int) -> bool:
         count = min(LANES, rows - first)
         panel = slice(first, first + count)
         solution, residual = aligned_zeros(side, LANES), aligned_zeros(side, LANES)
         solution[:known, :count] = -inverse[order[:known], panel]
-        _add_product(whole, solution, residual)
+        whole(solution, residual)
         residual[panel, :count] += np.eye(count, dtype=np.float32)
         solution[:known] *= -1
         enough = np.pad(scales[panel], (0, LANES - count)) * np.float32(TOLERANCE**2)
@@ -49,7 +56,7 @@ def inverse_by_iteration(
     known = 0
     while known < rows:
         stop = min(rows, known + min(max(known, FIRST_STAGE), LONGEST_STAGE))
-        rest = _terms(x[:, known:])
+        rest = product_from(known) if known else whole
         if not all(in_threads(partial(solve, known, rest), range(known, stop, LANES))):
             return None
         known = stop
@@ -59,15 +66,30 @@ def inverse_by_iteration(
     return inverse
 
 
-def _terms(x: sparse.csr_array) -> tuple[Rows, Rows]:
-    """The rows that have entries, and no change to them, as `add_gram` takes a matrix."""
-    x = x[np.diff(x.indptr) > 0]
-    return csr_arrays(x), csr_arrays(sparse.csr_array(x.shape, dtype=np.float32))
+def _products(x: sparse.csr_array) -> Callable[[int], Product]:
+    """Makes the product for the columns of X from a given one on."""
+    if np.square(np.diff(x.indptr), dtype=float).sum() <= MOST_PAIRS_AN_ENTRY * x.nnz:
+        gram = x.T.tocsr() @ x
+        return lambda first: partial(_add_times, csr_arrays(gram[first:, first:]))
+
+    def product_from(first: int) -> Product:
+        rest = x[:, first:]
+        rest = rest[np.diff(rest.indptr) > 0]
+        no_change = sparse.csr_array(rest.shape, dtype=np.float32)
+        return partial(_add_gram_times, csr_arrays(rest), csr_arrays(no_change))
+
+    return product_from
 
 
 @numba.njit(nogil=True, cache=True)
-def _add_product(x: tuple[Rows, Rows], block: np.ndarray, out: np.ndarray) -> None:
-    add_gram(x[0], x[1], 1, block, np.empty((LANES, LANES), np.float32), out)
+def _add_times(gram: Rows, block: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(out)):
+        store_row(out, row, add_row_times(load_row(out, row), gram, row, block, 1, 0))
+
+
+@numba.njit(nogil=True, cache=True)
+def _add_gram_times(x: Rows, no_change: Rows, block: np.ndarray, out: np.ndarray) -> None:
+    add_gram(x, no_change, 1, block, np.empty((LANES, LANES), np.float32), out)
 
 
 @numba.njit(nogil=True, cache=True)
@@ -79,7 +101,7 @@ def _store_rows(solution: np.ndarray, rows: np.ndarray, inverse: np.ndarray) -> 
 
 
 def _descend(
-    x: tuple[Rows, Rows],
+    add_product: Product,
     penalty: float,
     scales: np.ndarray,
     residual: np.ndarray,
@@ -95,7 +117,7 @@ def _descend(
         if not (moving := ~(sizes <= enough)).any():
             return True
         _turn(*arrays, shares, np.float32(penalty))
-        _add_product(x, direction, image)
+        add_product(direction, image)
         curvatures = np.einsum("ij,ij->j", direction, image)
         earlier, sizes = sizes, _advance(*arrays, solution, _ratios(sizes, curvatures, moving))
         shares = _ratios(sizes, earlier, moving)
