@@ -4,19 +4,13 @@ Every night is a copy of the demo's last, with its benchmark of fifteen arms. Ea
 incident in every month, and one of ten nights that is still open.
 """
 
-import argparse
 import datetime as dt
 import os
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
 
-import psutil
-
-from benchmarks.scrape import scrape
+from benchmarks.scrape import filled_store, scrape, serving
 from recdq.night.run import store_of
 from recdq.operations.demo import run_demo
 from recdq.storage.documents import write_document
@@ -55,15 +49,8 @@ def fill(folder: Path, datasets: int, count: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--datasets", type=int, default=20)
-    parser.add_argument("--nights", type=int, default=365)
-    parser.add_argument("--keep", type=Path, help="make the store here, or reuse it")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
-        (folder := arguments.keep or Path(temporary)).mkdir(exist_ok=True)
-        if not (store := folder / "store").exists():
-            fill(folder, arguments.datasets, arguments.nights)
+    with filled_store(__doc__, fill) as store:
+        datasets = len([*store.glob("shop-*")])
         night = next(DatasetStore(store, "shop-0").nights())
         incident = f"incidents/{night.incidents[0].id}.html"
         pages = {  # each of another dataset, so that none finds its nights already read
@@ -74,7 +61,7 @@ def main() -> None:
             "look-up": "lookup.html?id=p0003",
         }
         paths = {
-            name: f"/reports/shop-{at % arguments.datasets}/{page}"
+            name: f"/reports/shop-{at % datasets}/{page}"
             for at, (name, page) in enumerate(pages.items())
         }
         print("| Page | First: wall | CPU | Later, median: wall | CPU | Server's memory |")
@@ -84,21 +71,16 @@ def main() -> None:
 
 
 def _time(store: Path, paths: dict[str, str]) -> None:
-    command = [sys.executable, "-m", "recdq", "serve", "--store", store, "--port", "0"]
-    with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            address = server.stderr.readline().split()[-1].removesuffix("/metrics")
-            scrape(f"{address}/healthz", server)
-            for name, path in paths.items():
-                first = scrape(address + path, server)
-                while server.cpu_percent(0.3):  # after its first page, it loads the others' code
-                    time.sleep(0.1)
-                later = [scrape(address + path, server) for _ in range(REPEATS)]
-                medians = (statistics.median(each[at] for each in later) for at in (0, 1))
-                seconds = " | ".join(f"{value:.2f} s" for value in (*first[:2], *medians))
-                print(f"| {name} | {seconds} | {server.memory_info().rss / 1e6:.0f} MB |")
-        finally:
-            server.kill()
+    with serving(store) as (address, server):
+        scrape(f"{address}/healthz", server)
+        for name, path in paths.items():
+            first = scrape(address + path, server)
+            while server.cpu_percent(0.3):  # after its first page, it loads the others' code
+                time.sleep(0.1)
+            later = [scrape(address + path, server) for _ in range(REPEATS)]
+            medians = (statistics.median(each[at] for each in later) for at in (0, 1))
+            seconds = " | ".join(f"{value:.2f} s" for value in (*first[:2], *medians))
+            print(f"| {name} | {seconds} | {server.memory_info().rss / 1e6:.0f} MB |")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -57,8 +59,10 @@ def scrape(address: str, server: psutil.Process) -> tuple[float, float, bytes]:
     return time.perf_counter() - start, sum(server.cpu_times()[:2]) - cpu, reply
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+@contextmanager
+def filled_store(description: str, fill: Callable[[Path, int, int], object]) -> Iterator[Path]:
+    """A store of the size that the command line asks for."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--datasets", type=int, default=20)
     parser.add_argument("--nights", type=int, default=365)
     parser.add_argument("--keep", type=Path, help="make the store here, or reuse it")
@@ -67,14 +71,24 @@ def main() -> None:
         (folder := arguments.keep or Path(temporary)).mkdir(exist_ok=True)
         if not (store := folder / "store").exists():
             fill(folder, arguments.datasets, arguments.nights)
-        command = [sys.executable, "-m", "recdq", "serve", "--store", store, "--port", "0"]
-        with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-            try:
-                address = server.stderr.readline().split()[-1]
-                first, *later = (scrape(address, server) for _ in range(1 + SCRAPES))
-                megabytes = server.memory_info().rss / 1e6
-            finally:
-                server.kill()
+        yield store
+
+
+@contextmanager
+def serving(store: Path) -> Iterator[tuple[str, psutil.Popen]]:
+    """The address and the process of a new `recdq serve`."""
+    command = [sys.executable, "-m", "recdq", "serve", "--store", store, "--port", "0"]
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stderr.readline().split()[-1].removesuffix("/metrics"), server
+        finally:
+            server.kill()
+
+
+def main() -> None:
+    with filled_store(__doc__, fill) as store, serving(store) as (address, server):
+        first, *later = (scrape(f"{address}/metrics", server) for _ in range(1 + SCRAPES))
+        megabytes = server.memory_info().rss / 1e6
     series = len(re.findall(rb"^recdq_", first[2], re.M))
     wall, cpu = (statistics.median(each[at] for each in later) for at in (0, 1))
     print("| Scrape | Series | Wall | Server's CPU | Server's memory |\n|---|---|---|---|---|")

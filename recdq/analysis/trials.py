@@ -31,11 +31,11 @@ def first_fit(data: TrainingData, test: Entries, settings: Settings, arm: ArmSum
     def run() -> Outcome:
         trainer, users = Trainer(data, settings, arm, {}), users_of(test)
         fit = next(trainer.fits())
-        exam = trainer.exam(fit, users, test)
-        lists = exam.lists(fit.model)
+        evaluator = trainer.evaluator(fit, users, test)
+        lists = evaluator.lists(fit.model)
         validators = users_of(data.validation)
         validation = trainer.results(fit, validators) if len(validators) else None
-        return Outcome(arm, exam.mark(lists)[np.newaxis], validation, lists=lists)
+        return Outcome(arm, evaluator.metrics(lists)[np.newaxis], validation, lists=lists)
 
     return attempt(arm, run)
 

@@ -50,9 +50,9 @@ class Evaluator:
 
     def results(self, model: Model) -> np.ndarray:
         """A row of metrics for each user."""
-        return self.mark(self.lists(model))
+        return self.metrics(self.lists(model))
 
-    def mark(self, lists: np.ndarray) -> np.ndarray:
+    def metrics(self, lists: np.ndarray) -> np.ndarray:
         return user_metrics(lists, self._relevant)
 
     def lists(self, model: Model) -> np.ndarray:
@@ -73,7 +73,7 @@ class Evaluator:
         rows, hidden = self._rows[empty], self._masked[empty]
         columns, _ = best_sellers(self._sales, rows, hidden, LIST_LENGTH, self._seed)
         filled[empty] = self._codes(columns)
-        return column(self.mark(filled), HEADLINE)
+        return column(self.metrics(filled), HEADLINE)
 
     def _codes(self, columns: np.ndarray) -> np.ndarray:
         return np.where(columns < 0, -1, self._items[columns])

@@ -70,9 +70,9 @@ class Trainer:
             seconds += fit.seconds
             for _, boosted in groupby(same_fit, lambda each: each.half_life):
                 same_scores = list(boosted)
-                evaluator = self.exam(replace(fit, variant=same_scores[0]), users)
+                evaluator = self.evaluator(replace(fit, variant=same_scores[0]), users)
                 lists = evaluator.lists_under(fit.model, [each.boost for each in same_scores])
-                results += [column(evaluator.mark(each), HEADLINE) for each in lists]
+                results += [column(evaluator.metrics(each), HEADLINE) for each in lists]
             if (chosen := surest_gain(results)) >= len(results) - len(same_fit):
                 best = replace(fit, variant=variants[chosen], chosen=chosen)
             del fit  # or a third model is in memory during the next fit
@@ -102,9 +102,9 @@ class Trainer:
         return replace(self._fit(self._data, variant, repeat, curve), chosen=chosen)
 
     def results(self, fit: Fit, users: np.ndarray, test: Entries | None = None) -> np.ndarray:
-        return self.exam(fit, users, test).results(fit.model)
+        return self.evaluator(fit, users, test).results(fit.model)
 
-    def exam(self, fit: Fit, users: np.ndarray, test: Entries | None = None) -> Evaluator:
+    def evaluator(self, fit: Fit, users: np.ndarray, test: Entries | None = None) -> Evaluator:
         data, variant = fit.data, fit.variant
         known, half_life = self._known(data, variant), variant.half_life
         return Evaluator(

@@ -55,7 +55,7 @@ def _test_fits(
     results: list[np.ndarray] = []
     served = []
     for fit in fits:
-        evaluator = trainer.exam(fit, users_of(test), test)
+        evaluator = trainer.evaluator(fit, users_of(test), test)
         lists = evaluator.lists(fit.model)
         if not results:
             first = {
@@ -68,7 +68,7 @@ def _test_fits(
                 found["lists"] = lists.astype(np.int32)
             if keep is not None:
                 save_fit(fit, arm.model, settings, keep / arm.key)
-        results.append(evaluator.mark(lists))
+        results.append(evaluator.metrics(lists))
         served.append(evaluator.as_served(lists))
         where = trainer.placement.fields() | {"device": fit.model.device}
         del fit, evaluator
@@ -79,7 +79,7 @@ def _test_fits(
 def _on_validation(trainer: Trainer, fit: Fit, for_routing: bool) -> dict[str, Any]:
     if not len(users := users_of(fit.data.validation)):
         return {}
-    evaluator = trainer.exam(fit, fit.data.ties.sample(users, CHOOSING_USERS))
+    evaluator = trainer.evaluator(fit, fit.data.ties.sample(users, CHOOSING_USERS))
     return {
         "served_validation": float(evaluator.as_served(evaluator.lists(fit.model)).mean()),
         "validation": trainer.results(fit, users) if for_routing else None,

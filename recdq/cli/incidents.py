@@ -1,16 +1,13 @@
 """Commands that lead from an incident to its rows, and to data without them."""
 
 import datetime as dt
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from recdq.cli import show
 from recdq.cli.options import READING, Given, Json, date_option, with_options
 from recdq.errors import InputError
-
-if TYPE_CHECKING:
-    pass
 
 Night = Annotated[dt.date | None, date_option(help="The night [the latest stored].")]
 OutFile = Annotated[

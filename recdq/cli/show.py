@@ -133,7 +133,7 @@ def _rows_of(condition: str | None, examples: list[dict[str, Any]]) -> None:
     if condition:
         line("SQL", condition)
     for row in examples:
-        when = f" at {row['time']:%Y-%m-%d %H:%M:%S} UTC" if row["time"] else ""
+        when = f" at {row['time']:%Y-%m-%d %H:%M:%S %Z}" if row["time"] else ""
         line(
             "Example",
             f"user {row['user']}, item {row['item']}{when}: row {row['row']:,} of {row['file']}",

@@ -241,9 +241,7 @@ def price_in_cents(ground: Ground, share: float) -> Planted:
         raise InapplicableError
     codes, chosen = rows.columns[priced[0]], np.isin(rows.user, ground.users(share)) | (share == 1)
     grown = (codes % FORMS >= SMALLEST) & (codes % FORMS < FORMS - 14) & chosen
-    columns = rows.columns | {
-        priced[0]: codes + np.int32(13) * grown
-    }  # √2 to the 13th is about 100
+    columns = rows.columns | {priced[0]: codes + np.int32(13) * grown}  # √2¹³ is about 100
     return Planted(replace(rows, columns=columns), chosen, lambda found: priced[0] in found.where)
 
 

@@ -17,9 +17,7 @@ LONGEST_INCIDENT = 365  # days for which the nights before an incident stay its 
 class Past:
     """The reference itself comes from the log. This says only which of its nights to leave out."""
 
-    incidents: Mapping[int, Sequence[Incident]] = field(
-        default_factory=dict
-    )  # of each judged night
+    incidents: Mapping[int, Sequence[Incident]] = field(default_factory=dict)  # by judged night
     marks: Marks = field(default_factory=Marks)  # with the changes that time has made normal
     quarantine: Quarantine = field(default_factory=dict)
     recorded_rows: Mapping[int, int] = field(default_factory=dict)

@@ -54,19 +54,3 @@ def renumber(codes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     if used.all():
         return codes, np.arange(size)
     return (np.cumsum(used, dtype=np.int32) - 1)[codes], np.flatnonzero(used)
-
-
-def repeat_counts(events: Events) -> np.ndarray:
-    """How often each distinct (user, item, time) occurs."""
-    key = events.user.astype(np.uint64)
-    key *= np.uint64(events.shape[1])
-    np.add(key, events.item, out=key, dtype=np.uint64, casting="unsafe")
-    if events.time is not None:
-        # Sorting one 64-bit hash is far quicker than sorting two columns, and as good for counts.
-        key *= np.uint64(0x9E3779B97F4A7C15)
-        np.bitwise_xor(key, events.time, out=key, dtype=np.uint64, casting="unsafe")
-    key.sort()
-    is_edge = np.ones(len(key) + 1, bool)
-    np.not_equal(key[1:], key[:-1], out=is_edge[1:-1])
-    del key
-    return np.diff(np.flatnonzero(is_edge))

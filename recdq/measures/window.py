@@ -3,14 +3,11 @@
 import statistics
 from dataclasses import asdict
 
-import numpy as np
 from scipy import sparse
 
 from recdq.errors import TooSmallError
-from recdq.events.coded import Events
-from recdq.matrix.entries import Entries, merge_repeats
+from recdq.matrix.entries import Entries
 from recdq.matrix.sharded import ShardedMatrix
-from recdq.measures.coherence import user_coherence
 from recdq.measures.structure import Structure
 from recdq.settings import Settings
 
@@ -39,20 +36,6 @@ def require_core(entries: int, positives: int, users: int, settings: Settings) -
             f"positive entries, no two users are left once every user and item must have "
             f"{settings.min_core}; use a longer window or a lower --min-core."
         )
-
-
-def score_users(core: Entries, cluster: str | None) -> dict[str, np.ndarray]:
-    """Each user's code and measures."""
-    matrix = core.to_matrix()
-    return {"user": matrix.users} | user_coherence(matrix.csr, cluster)
-
-
-def window_coherence(events: Events, settings: Settings) -> dict[str, np.ndarray] | None:
-    """`score_users` of the events, or None if they are too few."""
-    try:
-        return score_users(positive_core(merge_repeats(events), settings), settings.cluster)
-    except TooSmallError:
-        return None
 
 
 def decompose(matrix: sparse.csr_array | ShardedMatrix, settings: Settings) -> Structure:

@@ -1,6 +1,5 @@
 """Models by name: the built-in ones, and those that installed packages plug in."""
 
-import pkgutil
 from importlib import import_module
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ from recdq.errors import InputError, RecdqError
 from recdq.models import builtin
 from recdq.runtime.devices import require_gpu_memory
 from recdq.runtime.machine import free_memory
+from recdq.settings.benchmark import BUILT_IN_MODELS
 
 if TYPE_CHECKING:
     from recdq.models.base import Model
@@ -23,12 +23,12 @@ class ModelTooLargeError(RecdqError):
 
 
 def model_names() -> list[str]:
-    return sorted({*_builtin_names(), *entry_points(group=ENTRY_POINT_GROUP).names})
+    return sorted({*BUILT_IN_MODELS, *entry_points(group=ENTRY_POINT_GROUP).names})
 
 
 def model_class(name: str) -> "type[Model]":
     """A plug-in cannot take the name of a built-in model."""
-    if name in _builtin_names():
+    if name in BUILT_IN_MODELS:
         module = import_module(f"{builtin.__name__}.{name}")
         members = vars(module).values()
         return next(m for m in members if _is_model(m) and m.__module__ == module.__name__)
@@ -75,10 +75,6 @@ def check_memory(model: "Model", users: int, items: int, entries: int) -> None:
         )
     if model.device == "cuda":
         require_gpu_memory(needed, name)
-
-
-def _builtin_names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(builtin.__path__)]
 
 
 def _is_model(candidate: Any) -> bool:

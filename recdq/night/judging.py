@@ -129,24 +129,13 @@ def _suspects(verdict: Verdict, traffic: Traffic) -> pa.Table:
         alert = verdict.judgement.alerts[at]
         held = traffic.rows.take((verdict.held_by == at) & traffic.known)
         for kind, codes in (("user", evidence.accounts), ("item", evidence.items)):
+            if codes is None:
+                continue
             ids = getattr(held, f"{kind}s")
-            rows = np.bincount(getattr(held, kind), minlength=len(getattr(held, f"{kind}s")))
-            for code in (
-                ()
-                if codes is None
-                else codes[np.argsort(-rows[codes], kind="stable")][:MOST_SUSPECTS]
-            ):
-                found.append(
-                    (
-                        alert.signal,
-                        alert.slice,
-                        kind,
-                        ids.text[code].as_py(),
-                        "quarantined rows",
-                        rows[code],
-                        incident.id,
-                    )
-                )
+            rows = np.bincount(getattr(held, kind), minlength=len(ids))
+            for code in codes[np.argsort(-rows[codes], kind="stable")][:MOST_SUSPECTS]:
+                suspect = kind, ids.text[code].as_py(), "quarantined rows", rows[code]
+                found.append((alert.signal, alert.slice, *suspect, incident.id))
     return pa.Table.from_pylist(
         [dict(zip(_SUSPECTS.names, row, strict=True)) for row in found], _SUSPECTS
     )

@@ -203,9 +203,8 @@ def unreported_damage(settings: Settings, window: Window) -> list[Check]:
 def _why_no_data(night: Night, window: Window, settings: Settings) -> str | None:
     if not night.rows_tonight:
         return f"{window.source} has no rows for {night.date}{', a closed day' * night.closed}."
-    if (
-        night.whole_log
-    ):  # a log without times has no empty night to show that its export has stopped
+    # A log without times has no empty night to show that its export has stopped.
+    if night.whole_log:
         earlier = next(
             (n for n in store_of(settings).nights(before=night.date) if n.succeeded), None
         )

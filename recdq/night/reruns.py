@@ -177,13 +177,13 @@ def renamed(night: Night, stored: Night | None) -> dict[str, Incident]:
 
 def with_history_of(night: Night, stored: Night | None) -> Night:
     """An incident that is found again does not page again, and one that is not was mended."""
-    still = renamed(night, stored) | {each.id: each for each in (stored or night).incidents}
-    incidents = [
-        each.model_copy(update={"opened_at": opened_at or night.stored_at})
-        for each in night.incidents
-        for opened_at in [each.opened_at or still.get(each.id, each).opened_at]
-    ]
-    found = {i.id for each in incidents for i in (each, still.get(each.id, each))}
+    earlier = {each.id: each for each in stored.incidents} if stored else {}
+    earlier, incidents, found = renamed(night, stored) | earlier, [], set()
+    for incident in night.incidents:
+        same = earlier.get(incident.id, incident)
+        opened_at = incident.opened_at or same.opened_at or night.stored_at
+        incidents.append(incident.model_copy(update={"opened_at": opened_at}))
+        found |= {incident.id, same.id}
     before = {each.id: each for each in (*stored.mended, *stored.incidents)} if stored else {}
     mended = [each for name, each in before.items() if name not in found]
     return night.model_copy(update={"incidents": incidents, "mended": mended})

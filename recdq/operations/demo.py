@@ -20,7 +20,7 @@ _FIRST_LINE = "# Written by `recdq demo`, which replaces this folder each time i
 _CONFIG = f"""{_FIRST_LINE}dataset: shop
 log: log
 store: store
-window_days: 28
+window_days: {REPLAYED + 1}
 drift:
   slices: [country]
 """

@@ -1,5 +1,7 @@
 """Settings for retraining and comparing models."""
 
+import pkgutil
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
@@ -10,11 +12,9 @@ Fraction = Annotated[float, Field(gt=0, le=1)]
 Beta = Annotated[float, Field(ge=0.1, le=1)]  # it must hold the first decile, which judges it
 HalfLife = Annotated[float, Field(ge=0.1)]
 NOT_EMPTY = Field(min_length=1)
-# What `all` stands for: the built-in models.
-ALL_MODELS = (
-    *("mostpop", "userknn", "itemknn", "wmf", "ease", "nceplrec", "bpr", "fism", "dmf", "enmf"),
-    *("neumf", "nncf", "convncf", "simplex", "gcmc", "spectralcf", "ngcf", "dgcf", "lightgcn"),
-    *("sgl", "cdae", "multidae", "multivae", "macridvae", "recvae"),
+# What `all` stands for. The files are only listed, as importing them would load PyTorch.
+BUILT_IN_MODELS = tuple(
+    module.name for module in pkgutil.iter_modules([Path(__file__).parents[1] / "models/builtin"])
 )
 
 
@@ -75,5 +75,5 @@ class BenchmarkSettings(Section):
     @field_validator("models")
     @classmethod
     def _spell_out_all(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        groups = (ALL_MODELS if name == "all" else (name,) for name in names)
+        groups = (BUILT_IN_MODELS if name == "all" else (name,) for name in names)
         return tuple(dict.fromkeys(name for group in groups for name in group))

@@ -121,9 +121,8 @@ def _erase_from_table(place: Place, ids: pa.Array) -> int:
 def _theirs(rows: pa.RecordBatch, ids: pa.Array) -> pa.Array:
     if "user" in rows.column_names:
         return pc.is_in(rows["user"].cast(pa.binary()), ids)
-    return pc.and_(
-        pc.equal(rows["kind"], "user"), pc.is_in(rows["id"].cast(pa.binary()), ids)
-    )  # the suspects
+    # The suspects' table has users and items in one column.
+    return pc.and_(pc.equal(rows["kind"], "user"), pc.is_in(rows["id"].cast(pa.binary()), ids))
 
 
 def _forms(ids: list[str], key: str | None) -> list[str]:

@@ -39,7 +39,9 @@ def with_accounts(store: DatasetStore, night: Night, incident: Incident) -> Inci
 
 @rereading
 def example_rows(store: DatasetStore, night: Night, incident: Incident) -> list[dict[str, Any]]:
-    """A few of its quarantined rows: `user`, `item`, `time`, and the source's `file` and `row`."""
+    """A few of its quarantined rows: `user`, `item`, `time` in the dataset's zone, and the source's
+    `file` and `row`."""
+    local = pa.timestamp("us", night.settings["timezone"])
     with (
         suppress(FileNotFoundError, DamagedError),
         open_table(store.run_folder(night) / QUARANTINE) as file,
@@ -47,7 +49,6 @@ def example_rows(store: DatasetStore, night: Night, incident: Incident) -> list[
         for batch in file.iter_batches(2**16):
             if len(own := pa.table(batch).filter(pc.equal(batch["incident"], incident.id))):
                 spread = range(0, len(own), max(len(own) // EXAMPLES, 1))[:EXAMPLES]
-                return (
-                    own.take([*spread]).select(["user", "item", "time", "file", "row"]).to_pylist()
-                )
+                rows = own.take([*spread]).select(["user", "item", "time", "file", "row"])
+                return rows.set_column(2, "time", rows["time"].cast(local)).to_pylist()
     return []

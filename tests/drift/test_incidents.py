@@ -1,6 +1,7 @@
 """From files with a planted fault to its kind, its place and its rows."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -189,6 +190,17 @@ def test_the_condition_selects_the_rows_and_the_examples_point_to_them(site, cal
     assert len(shown["examples"]) == 5
     for example in shown["examples"]:
         assert pd.read_parquet(example["file"])["item_id"][example["row"] - 1] == example["item"]
+
+
+def test_examples_have_the_dataset_s_own_times(site, call):
+    shutil.rmtree("store")
+    site.put(NIGHT, released(site.of(NIGHT)))
+    [incident] = site.run(timezone="Asia/Tokyo").incidents
+    times = re.findall(r" at (\S+ \S+) JST: row ([\d,]+)", call("incidents", incident.id))
+    rows = pd.read_parquet(site.file(NIGHT))
+    assert len(times) == 5
+    for time, row in times:
+        assert f"{rows['timestamp'][int(row.replace(',', '')) - 1]:%F %T}" == time
 
 
 def test_a_value_that_few_users_share_is_never_spelt_out(site, call):

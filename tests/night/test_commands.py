@@ -145,7 +145,7 @@ def test_cuda_without_a_gpu_is_refused(call, shop):
         call("run", "shop", "--device", "cuda", *QUICK)
 
 
-def test_the_demo_catches_its_incident_and_spares_real_data(call, monkeypatch):
+def test_the_demo_catches_its_incident_and_spares_real_data(call, monkeypatch, caplog):
     monkeypatch.setenv("RECDQ_STORE", "production")
     monkeypatch.setenv("RECDQ_MODELS", "mostpop,ease")
     said = call("demo")
@@ -155,6 +155,7 @@ def test_the_demo_catches_its_incident_and_spares_real_data(call, monkeypatch):
     assert len(clean) > 10_000 and not clean["item_id"].str.startswith("sku:").any()
     assert "recdq serve --store recdq-demo/store" in said
     assert not Path("production").exists()
+    assert "never checked" not in caplog.text
 
 
 @pytest.mark.parametrize("module", ["recdq.cli.app", "recdq.publish.server"])

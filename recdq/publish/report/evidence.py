@@ -3,7 +3,6 @@
 import datetime as dt
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
-from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -105,15 +104,15 @@ def _quarantined(
     if any(counts):
         svg = charts.hours(counts, (), None, "Rows in each hour", "")
         drawn.append(Chart("When the quarantined rows came", svg, f"In {_zone(night)}."))
-    rows = [_example(row, _zone(night)) for row in example_rows(store, night, incident)]
+    rows = [_example(row) for row in example_rows(store, night, incident)]
     note = f"{len(rows)} of {counted(incident.quarantined, 'quarantined row')}."
     note += " Not all of those are bad." * incident.whole_slice
     return drawn, [Table("Example rows", ("Time", "User", "Item", "Row", "File"), rows, note)]
 
 
-def _example(row: dict[str, Any], zone: str) -> tuple[str, ...]:
+def _example(row: dict[str, Any]) -> tuple[str, ...]:
     time: dt.datetime | None = row["time"]
-    when = f"{time.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M:%S}" if time else UNKNOWN
+    when = f"{time:%Y-%m-%d %H:%M:%S}" if time else UNKNOWN
     return when, row["user"] or UNKNOWN, row["item"], f"{row['row']:,}", row["file"] or UNKNOWN
 
 

@@ -18,7 +18,7 @@ _TERMS = {
         "how seldom a user's items are picked together by others. A coherent user has a low CS. "
         "It also rises with the length of a history."
     ),
-    (r"[Nn]ats", "Nat"): ("the unit of S and CS. One nat more means 2.7 times less likely."),
+    (r"[Nn]ats", "Nat"): "the unit of S and CS. One nat more means 2.7 times less likely.",
     (r"RMSE_SC", "RMSE_SC"): (
         "how badly interactions are recovered from the rest of the log after being disturbed. It "
         "is a ratio, and higher means less structure to learn from."
@@ -45,7 +45,7 @@ _TERMS = {
     (r"NDCG@10", "NDCG@10"): (
         "the accuracy of ten recommendations, from 0 to 1, with more credit for a hit near the top."
     ),
-    (r"Precision@10", "Precision@10"): ("the share of ten recommendations that are hits."),
+    (r"Precision@10", "Precision@10"): "the share of ten recommendations that are hits.",
     (r"MRR@10", "MRR@10"): (
         "1 divided by the rank of the first hit, or 0 with none in the first ten."
     ),
@@ -59,8 +59,8 @@ _TERMS = {
     (r"recency", "recency"): (
         "train on everything, but weigh a user's latest items more when recommending."
     ),
-    (r"routed", "routed"): ("serve each decile with the model that suits it best."),
-    (r"RPA", "RPA"): ("the per cent change in accuracy from training on all the data."),
+    (r"routed", "routed"): "serve each decile with the model that suits it best.",
+    (r"RPA", "RPA"): "the per cent change in accuracy from training on all the data.",
     (r"[Ii]nconclusive", "Inconclusive"): (
         "the data cannot tell. It does not mean that there is no difference."
     ),
