@@ -12,7 +12,8 @@ x-build: &build
   args:
     TORCH_INDEX: ${TORCH_INDEX:-}
 
-# Taken from docker/.env, where it has them. RECDQ_STORE may be a bucket.
+# Taken from docker/.env, where it has them. RECDQ_STORE may be a bucket, which starts with
+# the first night that Airflow runs: the demo always writes to its own volume.
 x-store: &store
   RECDQ_STORE: ${RECDQ_STORE:-/data/demo/store}
   AWS_ACCESS_KEY_ID:
