@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from recdq.api.inputs import Rows, read_sound, settings_for
+from recdq.api.inputs import Rows, configured
 from recdq.api.notebook import Shown
 from recdq.benchmark import stages
 from recdq.benchmark.metrics import HEADLINE
 from recdq.benchmark.summary import BenchmarkSummary, Contrast
 from recdq.errors import RecdqError
 from recdq.events.rows import to_events
+from recdq.night.training_data import sound_log
 
 _CONTRAST = ["rpa", "rpa_low", "rpa_high", "verdict", "users"]
 
@@ -37,15 +38,15 @@ class Benchmark(Shown):
 
 
 def benchmark(
-    log: Rows, *, tune: bool = False, out: str | Path | None = None, **options: Any
+    log: Rows | None = None, *, tune: bool = False, out: str | Path | None = None, **options: Any
 ) -> Benchmark:
     """Train each model under each recipe, compare them, and recommend one.
 
     The options are the command's flags, such as `models="ease,lightgcn"`. With `out`, the models
-    are saved in `out/models`. Neither recdq.yaml nor the environment is read.
+    are saved in `out/models`. recdq.yaml is read as the command reads it.
     """
-    settings = settings_for(log, options)
-    events = to_events(read_sound(log, settings).rows)
+    with configured(log, options) as settings:
+        events = to_events(sound_log(settings, None).rows)
     keep = None if out is None else Path(out, "models")
     table, summary = stages.run(events, settings, tune, keep)
     if not summary.recommendation:

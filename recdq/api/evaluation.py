@@ -8,12 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from recdq.api.inputs import Rows, settings_for
+from recdq.api.inputs import Rows, as_date, configured
 from recdq.api.notebook import Shown
 from recdq.benchmark.metrics import HEADLINE
 from recdq.errors import InputError
-from recdq.events.read import log_from_table, read_log
-from recdq.operations.evaluation import days_needed, judge, names_of, read_lists
+from recdq.operations.evaluation import judge, names_of, read_lists
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,7 +43,7 @@ class Evaluation(Shown):
 
 
 def evaluate(
-    log: Rows,
+    log: Rows | None,
     lists: Rows | Sequence[Rows] | Mapping[str, Rows],
     *,
     date: dt.date | str,
@@ -55,18 +54,14 @@ def evaluate(
 
     `lists` is a table of `user`, `item` and `rank`, or several in a list or by name, of which the
     first is the champion. The options are the command's flags, such as `slices="platform"`.
-    Neither recdq.yaml nor the environment is read, and nothing is stored.
+    recdq.yaml is read as the command reads it, but nothing is stored.
     """
-    settings, date = settings_for(log, options), _to_date(date)
     if days < 1:
         raise InputError(f"`days` should be at least 1, not {days}.")
     if not (tables := {name: read_lists(each) for name, each in _by_name(lists).items()}):
         raise InputError("Give at least one set of lists.")
-    if settings.log:
-        read = read_log(settings, *days_needed(settings, date, days), watched=True)
-    else:
-        read = log_from_table(log, settings, "the frame", watched=True)
-    evaluated, reproduction = judge(read, tables, settings, date, days)
+    with configured(log, options) as settings:
+        evaluated, reproduction = judge(tables, settings, as_date(date), days)
     summary = evaluated.summary.model_dump()
     summary["reproduction"] = reproduction.model_dump()
     frames = evaluated.comparison.to_pandas(), evaluated.users.to_pandas()
@@ -82,10 +77,3 @@ def _by_name(lists: Any) -> dict[str, Rows]:
         for at, each in enumerate(several)
     ]
     return dict(zip(names_of(files), several, strict=True))
-
-
-def _to_date(date: dt.date | str) -> dt.date:
-    try:
-        return dt.date.fromisoformat(str(date)[:10])
-    except ValueError:
-        raise InputError(f"{date!r} is not a date; write it like 2011-06-15.") from None

@@ -1,13 +1,17 @@
 """`recdq.score`: a log's measures as frames."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from recdq.api.inputs import Rows, read_sound, settings_for
+from recdq.api.inputs import Rows
+from recdq.events.read import log_from_table, read_log, require_sound
 from recdq.events.rows import to_events
 from recdq.night.scoring import score_events, summary_of
+from recdq.runtime.machine import respect_cpu_limit
+from recdq.settings.load import nest, validate
 
 
 @dataclass(frozen=True)
@@ -25,8 +29,11 @@ def score(log: Rows, **options: Any) -> Scores:
     The options are the command's flags, such as `user="CustomerID"` or `min_core=10`. Neither
     recdq.yaml nor the environment is read.
     """
-    settings = settings_for(log, options)
-    read = read_sound(log, settings)
+    respect_cpu_limit()
+    path = log if isinstance(log, str | Path) else None
+    settings = validate(nest(options | {"log": path}) | {"dataset": "log"})
+    read = read_log(settings) if settings.log else log_from_table(log, settings, "the frame")
+    read = require_sound(read, settings)
     scored = score_events(to_events(read.rows), settings)
     interactions = None
     if scored.interactions is not None:

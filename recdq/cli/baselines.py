@@ -56,6 +56,7 @@ def mark(
     store = given.dataset()
     if days := [parse_date(text) for text in [*(dates or ()), *(date or ())]]:
         mark_dates(store, days, None if undo else note)
+        given.send_metrics(store)
     show.table(("marked", "note"), [(str(d), n) for d, n in sorted(store.marks().dates.items())])
 
 
@@ -69,5 +70,6 @@ def rebaseline(
     """Accept every incident since a date as the new normal."""
     from recdq.store.marking import accept_new_normal
 
-    normal = accept_new_normal(given.dataset(), since)
+    normal = accept_new_normal(store := given.dataset(), since)
+    given.send_metrics(store)
     show.say(f"The nights from {normal.since} on are now the normal that later nights are held to.")

@@ -30,7 +30,6 @@ def incidents(
 ) -> None:
     """List open and past incidents, show one, or accept one as intended."""
     from recdq.operations.incidents import incident_entry
-    from recdq.publish.export import send
     from recdq.store import incidents as stored
 
     if len(named := [*filter(None, (name, accept, undo))]) > 1:
@@ -53,8 +52,7 @@ def incidents(
                 stored.accept(store, accept, note) if accept else stored.take_back(store, named[0]),
             )
         ]
-        for settings in (each for each in given.stored_settings() if each.dataset == store.name):
-            send(settings.store, settings.export)
+        given.send_metrics(store)
     entries = [incident_entry(store, life, in_full=bool(named)) for store, life in found]
     if as_json:
         show.print_json(entries)

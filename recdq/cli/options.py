@@ -131,13 +131,9 @@ class Given:
 
     def log(self, date: dt.date | None = None) -> "Log":
         """The whole log or one window, for a command that runs no checks."""
-        from recdq.events.read import read_window, require_sound
-        from recdq.night.training_data import without_quarantined
-        from recdq.sources.files import to_day
+        from recdq.night.training_data import sound_log
 
-        date = self.date(date)
-        log = read_window(self.settings, to_day(date) if date else None)
-        return require_sound(without_quarantined(log, self.settings), self.settings)
+        return sound_log(self.settings, self.date(date))
 
     def _configured(self) -> dict[str, "Settings"]:
         from recdq.settings import load_datasets
@@ -175,6 +171,14 @@ class Given:
             configured.get(dataset.name) or validate(bare | {"dataset": dataset.name})
             for dataset in self.datasets()
         ]
+
+    def send_metrics(self, dataset: "DatasetStore") -> None:
+        """After a change to its marks, so that an alert need not wait for the next night to end."""
+        from recdq.publish.export import send
+
+        for settings in self.stored_settings():
+            if settings.dataset == dataset.name:
+                send(settings.store, settings.export)
 
     def dataset(self) -> "DatasetStore":
         if len(found := self.datasets()) != 1:

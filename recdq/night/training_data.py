@@ -17,7 +17,7 @@ from recdq.errors import InputError
 from recdq.events.coded import Events
 from recdq.events.forgotten import hashed_ids
 from recdq.events.keys import NO_KEY, id_keys
-from recdq.events.read import Log
+from recdq.events.read import Log, read_window, require_sound
 from recdq.events.rows import nights_of
 from recdq.events.values import one_chunk, to_numpy
 from recdq.night.monitoring import unreported_damage
@@ -25,7 +25,7 @@ from recdq.night.past import quarantine_of
 from recdq.night.reading import open_window
 from recdq.night.run import store_of
 from recdq.settings import Settings
-from recdq.sources.files import to_date
+from recdq.sources.files import to_date, to_day
 from recdq.storage.privacy import users_key
 from recdq.store.incidents import with_learnt
 from recdq.store.records import Night
@@ -69,6 +69,12 @@ def sound_window(settings: Settings, date: dt.date | None) -> Window:
         if window.is_tonights(file):
             raise problem.error()
     return window
+
+
+def sound_log(settings: Settings, date: dt.date | None) -> Log:
+    """The whole log or one window, in memory, for work that runs no checks."""
+    log = read_window(settings, to_day(date) if date else None)
+    return require_sound(without_quarantined(log, settings), settings)
 
 
 def without_quarantined(log: Log, settings: Settings) -> Log:

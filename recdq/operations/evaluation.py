@@ -48,9 +48,7 @@ def evaluate_lists(
     """
     files = [lists] if isinstance(lists, Path) else lists
     tables = {name: read_lists(file) for name, file in zip(names_of(files), files, strict=True)}
-    log = read_log(settings, *days_needed(settings, date, days), watched=True)
-    log = without_quarantined(log, settings)
-    evaluated, reproduction = judge(log, tables, settings, date, days)
+    evaluated, reproduction = judge(tables, settings, date, days)
     evaluation = Evaluation(
         date=date, stored_at=time.time(), summary=evaluated.summary, reproduction=reproduction
     )
@@ -65,21 +63,18 @@ def evaluate_lists(
     return evaluation, path
 
 
-def days_needed(settings: Settings, date: dt.date, days: int) -> tuple[int, int]:
-    """The first and last day of the history and the events that followed."""
-    return to_day(date) - settings.window_days, to_day(date) + days - 1
-
-
 def judge(
-    log: Log, lists: Mapping[str, pa.Table], settings: Settings, date: dt.date, days: int
+    lists: Mapping[str, pa.Table], settings: Settings, date: dt.date, days: int
 ) -> tuple[Evaluated, Reproduction]:
     """The comparison, and how well the champion's lists reproduce their users' S and CS."""
+    needed = to_day(date) - settings.window_days, to_day(date) + days - 1
+    log = without_quarantined(read_log(settings, *needed, watched=True), settings)
     if not log.dated:
         raise InputError(
             f"{log.source} has no time column, so nothing can be said to follow the lists; "
             "name one with --time."
         )
-    log = require_sound(log.window(*days_needed(settings, date, days)), settings)
+    log = require_sound(log.window(*needed), settings)
     events = to_events(log.rows)
     followed = events.day >= to_day(date) if events.day is not None else events.user < 0
     history, columns = events.take(~followed), segment_columns(log)
