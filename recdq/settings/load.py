@@ -59,6 +59,10 @@ def load_datasets(
 
     if not datasets and "dataset" in shared:
         datasets = {str(shared["dataset"]): {}}
+    elif (
+        not (datasets or dataset) and "log" in shared and not _same_log(from_file(None), overrides)
+    ):
+        datasets = {name_after(from_file(None)["log"], shared.get("table")): {}}
     names: list[str | None] = [dataset] if dataset else [*datasets] or [None]
     if overrides.keys() & {"log", "table", "query"} and not dataset and datasets:
         # Another log must not overwrite the nights of a configured one.
