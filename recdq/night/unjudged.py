@@ -4,6 +4,7 @@ import datetime as dt
 import logging
 
 from recdq.digests.quarantine import FREE, NightQuarantine, Quarantine
+from recdq.drift.results import Marks
 from recdq.night.judging import verdict_of
 from recdq.night.past import earlier_nights, past_of
 from recdq.night.reading import open_night, open_window
@@ -24,12 +25,7 @@ def with_unjudged(quarantine: Quarantine, settings: Settings, date: dt.date) -> 
     """
     nights, marks = nights_of_window(settings, date), store_of(settings).marks()
     stored, found = {to_day(n.date): n for n in nights if not n.whole_log}, Quarantine()
-    old = [
-        day
-        for day, night in stored.items()
-        if night.content is None
-        and any(each.signals and not marks.accepts(each, night.date) for each in night.incidents)
-    ]
+    old = [day for day, night in stored.items() if lacks_its_quarantine(night, marks)]
     listed = [day for day, held in quarantine.items() if held.events is not None]
     if old or listed:
         window = open_window(settings, date)
@@ -40,10 +36,10 @@ def with_unjudged(quarantine: Quarantine, settings: Settings, date: dt.date) -> 
             if day in now and not stored[day].is_of(now[day].content, now[day].read)
         ]
         for day in {*old, *changed} & {*window.nights}:
-            found |= _held_on(day, settings)
+            found |= held_on(day, settings)
         for day in sorted({*listed, *found}):
             for earlier in reversed([each for each in window.nights if each < day]):
-                if earlier in stored or not (held := _held_on(earlier, settings)):
+                if earlier in stored or not (held := held_on(earlier, settings)):
                     break
                 found |= held
     if found:
@@ -53,7 +49,14 @@ def with_unjudged(quarantine: Quarantine, settings: Settings, date: dt.date) -> 
     return quarantine | found
 
 
-def _held_on(day: int, settings: Settings) -> Quarantine:
+def lacks_its_quarantine(night: Night, marks: Marks) -> bool:
+    """Whether it drifted under version 0.1, which named no rows."""
+    return (night.content is None and not night.whole_log) and any(
+        each.signals and not marks.accepts(each, night.date) for each in night.incidents
+    )
+
+
+def held_on(day: int, settings: Settings) -> Quarantine:
     date, marks = to_date(day), store_of(settings).marks()
     log = open_night(settings, date, past_of(earlier_nights(settings, date), settings))
     verdict, _, case = verdict_of(log, date, settings)
@@ -66,7 +69,7 @@ def _held_on(day: int, settings: Settings) -> Quarantine:
 
 
 def _tell_of_unchecked(nights: list[Night], checked: set[int], settings: Settings) -> None:
-    rows = nights[0].rows_by_day() if nights else {}
+    rows = nights[0].rows_by_day() if nights and not nights[0].whole_log else {}
     if dates := sorted(date for date in rows if rows[date] and to_day(date) not in checked):
         logger.warning(
             "%d days of the window were never checked. To check them: recdq backfill --dataset %s "

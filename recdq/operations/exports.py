@@ -26,7 +26,7 @@ from recdq.events.reasons import ABSENT, UNWANTED
 from recdq.events.rows import dropped_for, nights_of
 from recdq.night.run import store_of
 from recdq.night.training_data import nights_of_window, quarantine_in, sound_window
-from recdq.night.unjudged import with_unjudged
+from recdq.night.unjudged import held_on, lacks_its_quarantine, with_unjudged
 from recdq.runtime.sizing import BENCHMARK_BYTES_PER_ROW, require_memory
 from recdq.settings import Settings
 from recdq.sources.files import to_day
@@ -102,6 +102,7 @@ def clean(
     schema, runs = _read(settings, days, quarantine, failed | {days[0] - 1, days[1] + 1})
 
     def tables() -> Iterator[pa.Table]:
+        rows = 0
         for run in runs:
             keep = run.usable & (run.incident == FREE)
             if pairs is not None:
@@ -109,7 +110,13 @@ def clean(
                 keep[run.usable] &= (
                     np.append(pairs, np.uint64(0))[np.searchsorted(pairs, keys)] == keys
                 )
-            yield run.source.filter(keep & _within(run.nights, days))
+            yield (kept := run.source.filter(keep & _within(run.nights, days)))
+            rows += len(kept)
+        if not rows:  # an empty file would replace a good one, and a trainer would take it
+            raise InputError(
+                f"The {settings.window_days} days up to {date} have no clean rows, so nothing was "
+                "written; choose another night with --date."
+            )
 
     return Export(schema, tables())
 
@@ -120,7 +127,9 @@ def quarantined(settings: Settings, date: dt.date | None) -> Export:
     day, night = to_day(date), store_of(settings).night(date)
     if night is None:
         logger.warning("No night is stored for %s, so nothing is quarantined; run it first.", date)
-    held = {day: own} if (own := quarantine_in(settings, date).get(day)) else {}
+    is_old = night and lacks_its_quarantine(night, store_of(settings).marks())
+    own = (held_on(day, settings) if is_old else quarantine_in(settings, date)).get(day)
+    held = {day: own} if own else {}
     schema, runs = _read(settings, (day, day), held, range(day - 1, day + 2))
     added = [
         pa.field(f"recdq_{name}" if name in schema.names else name, kind)
@@ -134,7 +143,10 @@ def quarantined(settings: Settings, date: dt.date | None) -> Export:
             at = np.flatnonzero((run.incident != FREE) & run.wanted)
             names = (
                 pa.array(texts).take(run.incident[at])
-                for texts in (own.incidents, [messages[i] for i in own.incidents])
+                for texts in (
+                    own.incidents,
+                    [messages.get(i, night and night.reason) for i in own.incidents],
+                )
             )
             columns = [
                 *run.source.take(at).columns,

@@ -114,3 +114,30 @@ def test_python_takes_a_frame_and_gives_frames(site):
     assert sorted(recdq.clean(rows, **options)["n"]) == sorted(
         rows["n"][~rows["n"].str.startswith("bad")]
     )
+
+
+def test_python_trains_and_evaluates_without_forgotten_users_and_bad_rows(site, call, monkeypatch):
+    monkeypatch.setenv("RECDQ_PRIVACY_KEY", KEY)
+    for later in range(1, 25):
+        site.file(day(later)).unlink()
+    site.put(NIGHT, rows := released(site.of(NIGHT)))
+    site.run()
+    sound = rows[~rows["n"].str.startswith("bad")]
+    call("forget", user := sound["user_id"].mode()[0])
+    frame = pd.read_parquet("log")
+    for log, options in (("log", {}), (frame, {"dataset": "shop"})):
+        recdq.benchmark(log, models="mostpop", recipes="vanilla", out="out", min_core=1, **options)
+        trained = pd.read_parquet("out/models/recommended/rows.parquet")
+        assert user not in set(trained["user"]) and not trained["item"].str.startswith("x_").any()
+        lists = pd.DataFrame(
+            {"user": sound["user_id"].dropna().unique(), "item": "p0001", "rank": 1}
+        )
+        judged = recdq.evaluate(log, lists, date=NIGHT, **options).users["user"]
+        assert set(judged) == set(lists["user"]) - {user}
+
+
+def test_a_log_without_times_is_not_called_unchecked(site, call, caplog):
+    window(site).drop(columns="timestamp").to_parquet("untimed.parquet")
+    call("run", "untimed.parquet", "--date", NIGHT)
+    call("clean", "untimed.parquet", "--out", "clean.parquet")
+    assert "never checked" not in caplog.text

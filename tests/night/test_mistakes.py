@@ -75,3 +75,24 @@ def test_a_second_benchmark_leaves_none_of_the_first_ones_models(call, shop):
     for model in ("itemknn", "mostpop"):
         call("benchmark", "shop", "--out", "out", "--models", model, "--recipes", "vanilla")
     assert {f.name for f in Path("out/models").iterdir()} == {"mostpop.vanilla", "recommended"}
+
+
+def test_a_trial_is_kept_apart_from_a_log_that_the_file_gives_no_name(call, shop):
+    Path("recdq.yaml").write_text("{log: shop, store: store, export: {textfile: m.prom}}")
+    call("run", "--date", "2024-01-12", *QUICK)
+    before = call("history", "--json"), Path("m.prom").read_text()
+    shutil.copytree("shop", "sample/shop")
+    night = json.loads(call("run", "sample/shop", "--date", "2024-01-12", "--json", *QUICK))
+    assert Path(night["folder"]).is_relative_to("recdq-trials")
+    assert (call("history", "--json"), Path("m.prom").read_text()) == before
+    for same in (["shop"], ["sample/shop", "--dataset", "other"], ["--dataset", "third"]):
+        night = json.loads(call("run", *same, "--date", "2024-01-12", "--json", *QUICK))
+        assert Path(night["folder"]).is_relative_to("store")
+
+
+def test_a_night_long_after_the_log_does_not_empty_the_training_set(call, scheduled):
+    call("clean", "--out", "train.parquet")
+    before = Path("train.parquet").read_bytes()
+    assert "no_data" in call("run", "--date", "2025-03-31", *QUICK)
+    assert "no clean rows" in call("clean", "--out", "train.parquet", code=2)
+    assert Path("train.parquet").read_bytes() == before

@@ -58,3 +58,11 @@ def test_nights_go_on_from_its_baseline_tuning_and_forgotten_users(old, rows, ca
     assert files.holding(FORGOTTEN, other) == []
     call("prune", "--retention-days", 1)
     assert len(list(store_of(settings).nights())) == 12 and not files.ending("/users.parquet")
+
+
+def test_its_bad_night_has_the_rows_in_quarantine_that_the_clean_window_lacks(old):
+    rows = pd.read_csv("shop/2024-01-20.csv").query("user_id != @FORGOTTEN")
+    held, clean = recdq.quarantine(), recdq.clean()
+    kept = (clean["timestamp"].astype(str) >= "2024-01-20").sum()
+    assert len(held) + kept == len(rows) and len(held) == pytest.approx(len(rows) / 3, rel=0.1)
+    assert held["reason"].notna().all()
