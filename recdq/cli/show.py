@@ -105,7 +105,9 @@ def night(stored: "Night", store: "DatasetStore") -> None:
         line("Matrix", stored.scores_note)
     if stored.kept_stages:
         line("Kept", f"{' and '.join(stored.kept_stages)}, from this night's earlier run")
-    if stored.benchmark:
+    if stored.outdated_note:
+        line("Outdated", stored.outdated_note)
+    if stored.benchmark and "benchmark" not in stored.kept_stages:
         from recdq.cli.show_accuracy import benchmark
 
         benchmark(stored.benchmark)
@@ -134,7 +136,5 @@ def _rows_of(condition: str | None, examples: list[dict[str, Any]]) -> None:
         line("SQL", condition)
     for row in examples:
         when = f" at {row['time']:%Y-%m-%d %H:%M:%S %Z}" if row["time"] else ""
-        line(
-            "Example",
-            f"user {row['user']}, item {row['item']}{when}: row {row['row']:,} of {row['file']}",
-        )
+        who = f"user {row['user']}" if row["user"] else "no user"
+        line("Example", f"{who}, item {row['item']}{when}: row {row['row']:,} of {row['file']}")

@@ -1,5 +1,6 @@
 """A rerun replaces its night, but must not lose what the night had."""
 
+import math
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from recdq.night.run import RefusedError, Run, store_of
 from recdq.settings import Settings
 from recdq.storage.paths import Place, files_under, write_whole
 from recdq.store.folder import BENCHMARK, INTERACTIONS, MODELS, QUARANTINE, SUSPECTS
-from recdq.store.records import Night
+from recdq.store.records import Night, Scores
 from recdq.store.tables import ITEMS, NIGHT_INTERACTIONS
 
 _STRUCTURE = ("rmse", "rmse_sc", "rmse_sc_error", "d_sc", "d_spec", "structure_note")
@@ -144,7 +145,7 @@ def keep_alarm(run: Run, night: Night, stored: Night | None, settings: Settings)
 
 
 def with_skipped_stages(run: Run, night: Night, stored: Night | None, settings: Settings) -> Night:
-    """A stage that a rerun skips keeps its earlier results, if they are of the same entries."""
+    """A stage that a rerun skips keeps its earlier results, if they are of the same settings."""
     if stored is None or not stored.scores or not night.scores or night.basis != stored.basis:
         return night
     old, night = store_of(settings).run_folder(stored), night.model_copy(deep=True)
@@ -162,7 +163,14 @@ def with_skipped_stages(run: Run, night: Night, stored: Night | None, settings: 
         night.accuracy = stored.accuracy
         night.explanation = stored.explanation
         night.kept_stages.append("benchmark")
+    changed = not _is_same_matrix(night.scores, stored.scores)
+    night.outdated_stages = [name for name in skipped if changed or name in stored.outdated_stages]
     return night
+
+
+def _is_same_matrix(one: Scores, other: Scores) -> bool:
+    figures = ("users", "items", "interactions", "mean_surprise", "mean_conditional_surprise")
+    return all(math.isclose(getattr(one, f), getattr(other, f), rel_tol=1e-5) for f in figures)
 
 
 def renamed(night: Night, stored: Night | None) -> dict[str, Incident]:

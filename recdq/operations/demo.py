@@ -40,7 +40,7 @@ def run_demo(folder: Path, seed: int) -> Demo:
     (folder / "log").mkdir(parents=True)
     (config := folder / "recdq.yaml").write_text(_CONFIG)
     # Paths are given as flags, so that no RECDQ_* variable can send the demo to real data.
-    paths = {"log": str(folder / "log"), "store": folder / "store"}
+    paths = {"log": str(folder.resolve() / "log"), "store": folder / "store"}
     settings = load_settings(config, "shop", seed=seed, **paths)
     settings = settings.model_copy(update={"export": type(settings.export)()})
     last = settings.today() - dt.timedelta(1)

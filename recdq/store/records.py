@@ -74,6 +74,7 @@ class Night(BaseModel):
     drift: Judgement | None = None
     trends: Judgement | None = None  # the part of `drift` that is judged against stored nights
     kept_stages: list[str] = []  # those that this run skipped, whose results are an earlier run's
+    outdated_stages: list[str] = []  # those of them that are of rows that have since changed
     benchmark: BenchmarkSummary | None = None
     benchmark_note: str | None = None  # why there is none, unless it was skipped
     accuracy: Judgement | None = None  # of each vanilla model against its own recent nights
@@ -104,6 +105,12 @@ class Night(BaseModel):
     @property
     def was_judged(self) -> bool:
         return self.status in ("ok", "drift", "failed")
+
+    @property
+    def outdated_note(self) -> str | None:
+        if not (stages := " and ".join(self.outdated_stages)):
+            return None
+        return f"The results of {stages} predate a change in the rows; run again without --skip."
 
     def rows_by_day(self) -> dict[dt.date, int]:
         rows = self.window_rows or [self.rows_tonight]

@@ -252,3 +252,23 @@ def test_a_condition_pasted_into_where_drops_just_its_rows(site):
     kept = exports.clean(without, NIGHT).to_table().to_pandas()
     assert "CAST" in incident.condition
     assert set(kept["n"]) >= set(rows["n"][~late]) and "VIEW" not in set(kept["event_type"])
+
+
+def test_an_example_row_with_no_user_says_so(site, call):
+    rows = released(site.of(NIGHT))
+    first = rows.index[rows["n"].str.startswith("bad")][0]
+    site.put(NIGHT, rows.assign(user_id=rows["user_id"].mask(rows.index == first)))
+    assert f"no user, item {rows['item_id'][first]}" in call(
+        "incidents", site.run().incidents[0].id
+    )
+
+
+@pytest.mark.parametrize("command", [("mark", NIGHT), ("rebaseline",)])
+def test_the_textfile_follows_a_mark_at_once(site, call, monkeypatch, command):
+    monkeypatch.setenv("RECDQ_TEXTFILE", "recdq.prom")
+    site.put(NIGHT, released(site.of(NIGHT)))
+    page = "recdq_incident_page_timestamp_seconds{"
+    site.run()
+    assert page in Path("recdq.prom").read_text()
+    call(*command)
+    assert page not in Path("recdq.prom").read_text()

@@ -6,6 +6,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from recdq.publish.report.index import find_report
+
 QUICK = ("--skip", "structure,benchmark")
 
 
@@ -63,6 +65,21 @@ def test_skipped_stages_keep_their_results(call, history):
     again = json.loads(Path("store/shop/nights/2024-01-26.json").read_text())
     assert tables("2024-01-26") == had
     assert (again["benchmark"], again["scores"]) == (night["benchmark"], night["scores"])
+    assert again["outdated_stages"] == []
+
+
+def test_kept_results_of_rows_that_have_changed_say_so_until_they_are_renewed(call, history):
+    run = ("run", "--date", "2024-01-26", "--models", "mostpop")
+    rows = pd.read_csv(file := "shop/2024-01-20.csv")
+    rows.assign(user_id=[f"bad{n % 10}" for n in range(len(rows))]).to_csv(file, index=False)
+    call(*run)
+    rows.to_csv(file, index=False)
+    for _ in range(2):
+        assert "results of structure and benchmark predate" in call(*run, *QUICK)
+    assert "results of benchmark predate" in call(*run, "--skip", "benchmark")
+    page = find_report(Path("store"), "/reports/shop/2024-01-26.html")
+    assert b"results of benchmark predate" in page
+    assert "predate" not in call(*run)
 
 
 def test_mended_data_replaces_the_night_even_if_the_log_has_been_rotated_since(call, history):

@@ -163,6 +163,8 @@ def _findings(night: Night, state: State, marks: Marks) -> Iterator[str]:
             yield "Its window has no scores yet: the run is still under way, or it stopped."
         elif night.scores_note and night.scores_note != night.reason:
             yield f"Its window has no scores. {night.scores_note}"
+    if night.outdated_note:
+        yield night.outdated_note
     if state == states.CLEAR:
         yield from benchmark_findings(night)
 
