@@ -2,6 +2,7 @@ import ctypes
 import gc
 import re
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from scipy import sparse
 
 from benchmarks.generated import skewed_matrix
+from recdq.models.kernels.sparse_inverse import inverse_by_iteration
 from recdq.models.registry import model_names
 from tests.models.samples import fitted, lists_of, random_matrix
 
@@ -80,3 +82,14 @@ def test_ease_serves_100_000_items_and_users_in_bounded_memory():
     lists, peak = peak_of(lambda: lists_of(model, train[:3000], k=1))
     np.testing.assert_array_equal(lists[:, 0], sets[:3000, 0])
     assert peak < 3e8  # all those users' scores would take 1.2 GB
+
+
+def test_ease_s_products_with_the_gram_matrix_hold_one_copy_of_it():
+    item = np.random.default_rng(0).integers(3000, size=600_000, dtype=np.int32)
+    x = sparse.csr_array((np.ones(len(item), "f4"), item, np.arange(0, len(item) + 1, 6, "i4")))
+    inverse_by_iteration(x[:100, :100], 500, 64, 100)  # loads the code
+    tracemalloc.start()
+    assert inverse_by_iteration(x, 500, 1500, 100) is not None
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * 1500 * 3000 + 2 * 8 * (x.T @ x).nnz

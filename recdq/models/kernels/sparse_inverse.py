@@ -14,7 +14,7 @@ from scipy import sparse
 from recdq.kernels.gram import add_gram
 from recdq.kernels.intrinsics import LANES, add_scaled, load_row, store_row, zero_row
 from recdq.kernels.layout import Rows, aligned, aligned_zeros, csr_arrays
-from recdq.kernels.products import add_row_times
+from recdq.kernels.products import piece_and_value
 from recdq.kernels.simd import multiply_rows
 from recdq.runtime.machine import in_threads
 
@@ -69,8 +69,9 @@ def inverse_by_iteration(
 def _products(x: sparse.csr_array) -> Callable[[int], Product]:
     """Makes the product for the columns of X from a given one on."""
     if np.square(np.diff(x.indptr), dtype=float).sum() <= MOST_PAIRS_AN_ENTRY * x.nnz:
-        gram = x.T.tocsr() @ x
-        return lambda first: partial(_add_times, csr_arrays(gram[first:, first:]))
+        (product := x.T.tocsr() @ x).sort_indices()
+        gram = csr_arrays(product)  # it is several times X's size, so no corner of it is copied
+        return lambda first: partial(_add_corner_times, gram, first, _starts(gram, first))
 
     def product_from(first: int) -> Product:
         rest = x[:, first:]
@@ -82,9 +83,26 @@ def _products(x: sparse.csr_array) -> Callable[[int], Product]:
 
 
 @numba.njit(nogil=True, cache=True)
-def _add_times(gram: Rows, block: np.ndarray, out: np.ndarray) -> None:
+def _starts(gram: Rows, first: int) -> np.ndarray:
+    """Where each row's entries from the column `first` on begin."""
+    indptr, indices, _ = gram
+    starts = indptr[:-1].astype(np.int64)
+    for row in range(first, len(starts)):
+        starts[row] += np.searchsorted(indices[indptr[row] : indptr[row + 1]], first)
+    return starts
+
+
+@numba.njit(nogil=True, cache=True)
+def _add_corner_times(
+    gram: Rows, first: int, starts: np.ndarray, block: np.ndarray, out: np.ndarray
+) -> None:
+    """out += gram[first:, first:] @ block"""
     for row in range(len(out)):
-        store_row(out, row, add_row_times(load_row(out, row), gram, row, block, 1, 0))
+        total = load_row(out, row)
+        for entry in range(starts[first + row], np.int64(gram[0][first + row + 1])):
+            piece, value = piece_and_value(gram, entry, block, 1, -first)
+            total = add_scaled(total, value, load_row(block, piece))
+        store_row(out, row, total)
 
 
 @numba.njit(nogil=True, cache=True)
