@@ -6,6 +6,8 @@ import torch
 from scipy import sparse, special, stats
 from scipy.spatial import distance
 
+from benchmarks.generated import skewed_matrix
+from benchmarks.models.scoring import ndcg
 from recdq.kernels import layout
 from recdq.models.losses import pointwise_loss
 from recdq.models.neighbours import nearest, unit_rows
@@ -43,6 +45,21 @@ def test_itemknn_keeps_each_items_largest_cosines(alpha):
     assert_close(kept, cosines * (kept > 0))
     assert_close(np.sort(kept)[:, -5:], np.sort(cosines)[:, -5:])
     assert ((kept > 0).sum(1) == 5).all()
+
+
+def test_itemknn_s_defaults_rank_as_well_as_the_plain_cosine_at_its_best():
+    matrix = skewed_matrix(3000, 1500, 100_000, seed=0).sign().toarray()
+    matrix = matrix[:, (matrix.sum(0) >= 10)]
+    held_out = np.random.default_rng(0).random(matrix.shape) < 0.1
+    x, truth = matrix * ~held_out, binary(matrix * held_out)
+
+    def accuracy(scores):
+        return ndcg(np.argsort(np.where(x, 1, -scores))[:, :10], truth)
+
+    cosines = 1 - distance.cdist(x.T, x.T, "cosine")
+    kept = (cosines * (cosines >= np.sort(cosines)[:, [-k]]) for k in (5, 20, 100))
+    best = max(accuracy(x @ each) for each in kept)  # each item's own neighbours, as in implicit
+    assert accuracy(scores_of(fitted("itemknn", binary(x)), binary(x))) >= best
 
 
 def test_userknn_sums_the_nearest_users_rows(monkeypatch):

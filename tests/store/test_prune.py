@@ -84,3 +84,12 @@ def test_each_dataset_is_held_to_its_own_period(filled, call):
 def test_a_period_that_keeps_nothing_is_refused(call, days):
     Path("recdq.yaml").write_text(f"privacy: {{retention_days: {days}}}")
     assert "retention_days" in call("prune", code=2)
+
+
+@in_a_folder
+def test_the_digests_go_once_no_kept_night_needs_them(filled, rows, call):
+    _, files = filled
+    everyone = set(rows["user_id"].dropna())
+    assert any("/digests/" in name for name in files.holding(*everyone))
+    call("prune", "--retention-days", 1)
+    assert files.holding(*everyone) == []
