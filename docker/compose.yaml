@@ -61,6 +61,7 @@ services:
     environment:
       <<: *store
       RECDQ_TOKEN: # without it, the reports are not served
+      RECDQ_URL: ${RECDQ_URL:-http://127.0.0.1:9464} # for the alerts' links
     volumes: ["data:/data:ro"]
     ports: ["127.0.0.1:9464:9464"]
     depends_on:

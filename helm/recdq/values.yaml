@@ -32,6 +32,7 @@ podSecurityContext:
 
 exporter:
   port: 9464
+  url: "" # where people reach it, for the alerts' links: https://recdq.example.com
   secrets: [] # its own variables: RECDQ_TOKEN for the reports, and keys that can read the bucket
   resources:
     requests: {cpu: 50m, memory: 256Mi}

@@ -52,6 +52,7 @@ def test_the_exporter_serves_the_night_that_the_job_stores(render, tmp_path):
     serve, variables = on_this_machine(exporter, objects, tmp_path)
     (container,) = pod_of(exporter)["containers"]
     assert int(variables["RECDQ_PORT"]) == container["ports"][0]["containerPort"] == 9500
+    assert variables["RECDQ_URL"] == "https://recdq.example"
     variables |= {"RECDQ_HOST": "127.0.0.1", "RECDQ_PORT": str(port)}
 
     with running(serve, tmp_path / "serve.log", variables):

@@ -22,6 +22,9 @@ spec:
           env:
             - {name: RECDQ_HOST, value: 0.0.0.0}
             - {name: RECDQ_PORT, value: "{{ int .Values.exporter.port }}"}
+            {{- with .Values.exporter.url }}
+            - {name: RECDQ_URL, value: {{ quote . }}}
+            {{- end }}
           {{- include "recdq.envFrom" .Values.exporter.secrets | nindent 10 }}
           ports:
             - {name: metrics, containerPort: {{ int .Values.exporter.port }}}
