@@ -1,5 +1,5 @@
 # The command line and the exporter. Build from the repository's root:
-#   docker build -f docker/Dockerfile -t recdq:0.1.0 .
+#   docker build -f docker/Dockerfile -t recdq:0.2.0 .
 ARG BASE=python:3.11.13-slim-bookworm
 
 FROM ${BASE} AS build

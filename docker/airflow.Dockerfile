@@ -1,5 +1,5 @@
 # Airflow with recdq and its DAGs. Build from the repository's root:
-#   docker build -f docker/airflow.Dockerfile -t recdq-airflow:0.1.0 .
+#   docker build -f docker/airflow.Dockerfile -t recdq-airflow:0.2.0 .
 ARG BASE=apache/airflow:3.3.2-python3.11
 
 FROM ${BASE}

@@ -3,7 +3,7 @@
 # and give the bucket's variables by `extraEnvFrom`. The DAGs are in the image.
 airflowVersion: "3.3.2"
 defaultAirflowRepository: recdq-airflow # build docker/airflow.Dockerfile, and push it
-defaultAirflowTag: "0.1.0"
+defaultAirflowTag: "0.2.0"
 executor: KubernetesExecutor
 
 # A task's pod goes when the task ends, and recdq's errors send people to its log. This claim is
