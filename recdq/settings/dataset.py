@@ -98,7 +98,7 @@ class DriftSettings(Section):
         (), "Weekdays and dates with no traffic, which are not judged."
     )
     false_alarm_rate: Annotated[float, Field(gt=0, le=0.2)] = setting(
-        0.01, "The chance of an alert on a normal night, over all tests."
+        0.01, "The target chance of an alert on a normal night, over all tests."
     )
     baseline_nights: Annotated[int, Field(ge=14, le=365)] = setting(
         56, "Days that a night is compared with."
