@@ -36,13 +36,18 @@ class Band:
 
     def reading(self, group: int | None = None, slice_: str | None = None) -> Reading:
         at = self.worst if group is None else group
-        value, sample = (float(np.nan_to_num(each[at])) for each in (self.value, self.sample))
+        value, sample = (_rounded(np.nan_to_num(each[at])) for each in (self.value, self.sample))
         reading = Reading(name=self.signal.name, slice=slice_, value=value, sample=sample)
         if np.isfinite(self.strength[at]):
-            reading.expected = float(self.expected[at])
-            reading.strength = max(float(self.strength[at]), 0)
-            setattr(reading, "high" if self.side == HIGH else "low", float(self.limit[at]))
+            reading.expected = _rounded(self.expected[at])
+            reading.strength = max(_rounded(self.strength[at]), 0)
+            setattr(reading, "high" if self.side == HIGH else "low", _rounded(self.limit[at]))
         return reading
+
+
+def _rounded(value: float) -> float:
+    """A night's last digits depend on the window in which it was first counted."""
+    return float(f"{value:.10g}")
 
 
 def two_sided(low: Reading, high: Reading) -> Reading:

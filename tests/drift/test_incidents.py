@@ -272,3 +272,20 @@ def test_the_textfile_follows_a_mark_at_once(site, call, monkeypatch, command):
     assert page in Path("recdq.prom").read_text()
     call(*command)
     assert page not in Path("recdq.prom").read_text()
+
+
+def test_a_real_night_s_readings_are_the_same_without_the_earlier_digests(real_logs, call):
+    def readings(store, *dates):
+        for date in dates:
+            where = ("--store", store, "--timezone", "Europe/London", "--date", date)
+            said = call(
+                "run",
+                real_logs / "online-retail",
+                *where,
+                "--skip",
+                "structure,benchmark",
+                "--json",
+            )
+        return json.loads(said)["drift"]["readings"]
+
+    assert readings("used", "2011-06-07", "2011-06-08") == readings("fresh", "2011-06-08")
