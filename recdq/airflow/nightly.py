@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from airflow.sdk import DAG, Asset, chain, get_current_context, task
+from airflow.sdk import DAG, Asset, Param, chain, get_current_context, task
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from recdq.airflow.assets import checked_asset, clean_asset, steady_asset
@@ -30,6 +30,11 @@ def nightly_dag(
     settings: Settings, default_args: Mapping[str, Any], training_args: Mapping[str, Any]
 ) -> DAG:
     with new_dag(settings, "nightly", settings.schedule, default_args) as dag:
+        dag.params["replace"] = Param(
+            False,
+            type="boolean",
+            description="As --replace: store it even if it has lost something.",
+        )
         folder, published = _monitoring(settings)
         published >> _announcing(settings, folder, checked_asset(settings.dataset), CHECKED)
         published >> _announcing(settings, folder, steady_asset(settings.dataset), STEADY)
@@ -62,9 +67,12 @@ def _monitoring(settings: Settings) -> tuple[Any, Any]:
     @task(trigger_rule="none_failed")
     def pull() -> str:
         from recdq.night import monitoring
+        from recdq.night.reading import open_night
+        from recdq.night.run import REPLACING
 
+        flags = [REPLACING] * get_current_context()["params"]["replace"]
         with attempt(settings):
-            return str(monitoring.pull(settings, date_of_run(settings)))
+            return str(monitoring.pull(settings, date_of_run(settings), open_night, *flags))
 
     def monitor(stage: str, folder: str) -> None:
         from recdq.night import monitoring

@@ -32,6 +32,7 @@ def datasets(real_logs):
         "retail": {
             "log": str(real_logs / "online-retail"),
             "timezone": "Europe/London",
+            "structure": {"keep_nights": 5},  # every night's whole table is compared
             "benchmark": {"models": ["mostpop", "ease"], "tuning": {"trials": 1}},
         },
         "live": {
@@ -144,6 +145,8 @@ def test_a_scheduled_night_waits_survives_a_kill_and_releases_only_when_good(air
     sound = day.read_text()
     day.write_text(sound.replace("StockCode", "Colour", 1))
     assert airflow.ended(dag, airflow.trigger(dag)) == "failed"
+    assert store.night(YESTERDAY).status == "ok"  # a rerun that has lost rows is refused
+    assert airflow.ended(dag, airflow.trigger(dag, replace=True)) == "failed"
     day.write_text(sound)
     assert store.night(YESTERDAY).status == "failed"
     assert len(airflow.api(f"/assets/events?source_dag_id={dag}")["asset_events"]) == 2

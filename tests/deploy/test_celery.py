@@ -70,7 +70,7 @@ def test_only_training_waits_for_the_training_worker(airflow):
         )
 
     arms = {"mostpop.vanilla": "success", "ease.vanilla": "success"}
-    assert in_queue(NIGHTLY, night, "training") == arms
+    assert in_queue(NIGHTLY, night, "training") == arms | {"compare": "success"}  # it refits
     assert in_queue(WEEKLY, week, "training") == {"tune": "success", "analyze": "success"}
     stored = store.night(YESTERDAY).benchmark.arms
     assert {arm.key for arm in stored if arm.metrics} == arms.keys() and store.tuning(YESTERDAY)
