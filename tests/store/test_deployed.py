@@ -163,5 +163,6 @@ def test_a_real_airflow_runs_a_night_in_a_bucket_and_prunes(filled, tmp_path):
         assert airflow.ended(dag, airflow.trigger(dag, date="2024-01-20")) == "success"
     night = store_of(settings).night(january(20))
     assert (night.status, [arm.error for arm in night.benchmark.arms]) == ("drift", [None])
-    assert [night.run in name for name in files.ending(".safetensors")] == [True]
+    models = [name.split("/")[3:-1] for name in files.ending("weights.safetensors")]
+    assert models == [[night.run, "models", name] for name in ("mostpop.vanilla", "recommended")]
     assert not [name for name in files.names() if "/work/" in name]
