@@ -1,7 +1,6 @@
 """Nights, incidents and clean data, for a notebook or a script."""
 
 import datetime as dt
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -80,11 +79,9 @@ def quarantine(log: Any = None, date: dt.date | str | None = None, **options: An
 def _stored(log: Any, options: dict[str, Any]) -> DatasetStore:
     """The dataset that the settings name, or else the store's only one."""
     with configured(log, options) as settings:
-        if (store := store_of(settings)).exists() or not (
-            log is None or isinstance(log, str | Path)
-        ):
+        if (store := store_of(settings)).exists():
             return store
-    if len(found := datasets_in(settings.store)) != 1 or log or options.get("dataset"):
+    if len(found := datasets_in(settings.store)) != 1 or log is not None or options.get("dataset"):
         raise InputError(
             f"Choose one of the datasets in {settings.store} with dataset= "
             f"({', '.join(each.name for each in found) or 'none'})."
