@@ -201,9 +201,9 @@ def last_day_of(settings: Settings) -> int | None:
     return read_log(settings).last_day()
 
 
-def log_from_table(table: Any, settings: Settings, source: str, watched: bool = False) -> Log:
+def log_from_table(table: Any, settings: Settings, source: str) -> Log:
     """The log in an Arrow table or stream, or in a data frame."""
-    batches = read_stream(as_stream(table, source), request_for(settings, watched), source)
+    batches = read_stream(as_stream(table, source), request_for(settings), source)
     [raw] = gather(batches, LogFile(source, None))
     rows = _present(with_kinds(Cleaner(settings, source).clean([raw], [*raw.needed]), [raw]))
     return Log(rows, source, main_roles(raw.names))
